@@ -1,5 +1,5 @@
 // How long a profile is left alone after it fails, and when it is worth trying all the same.
-import type { Failure } from "./failure.js";
+import type { Failure } from "./failure.ts";
 
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;

@@ -1,4 +1,4 @@
-export { FAILURE_REASONS, type Failure, type FailureReason, THINK_LEVELS, type ThinkLevel } from "./failure.js";
-export type { Candidate, Route } from "./route.js";
-export type { Ending, Plan, Recovery, RunState, SessionEvent } from "./run-state.js";
-export { type SessionSnapshot, type SessionState, sessionMachine, stateOf } from "./session.js";
+export { FAILURE_REASONS, type Failure, type FailureReason, THINK_LEVELS, type ThinkLevel } from "./failure.ts";
+export type { Candidate, Route } from "./route.ts";
+export type { Ending, Plan, Recovery, RunState, SessionEvent } from "./run-state.ts";
+export { type SessionSnapshot, type SessionState, sessionMachine, stateOf } from "./session.ts";

@@ -1,5 +1,5 @@
 // Where the next model call goes, and what has been tried on the way. Pure functions over plain JSON.
-import { type Failure, THINK_LEVELS, type ThinkLevel } from "./failure.js";
+import { type Failure, THINK_LEVELS, type ThinkLevel } from "./failure.ts";
 
 export interface Candidate {
   /** `provider/model`. */

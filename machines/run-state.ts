@@ -1,6 +1,6 @@
 // What the session chart knows and what it is told. All of it is plain JSON: profile ids, never keys.
-import type { Failure, FailureReason, ThinkLevel } from "./failure.js";
-import { type Candidate, type Route, startRoute } from "./route.js";
+import type { Failure, FailureReason, ThinkLevel } from "./failure.ts";
+import { type Candidate, type Route, startRoute } from "./route.ts";
 
 export interface Spend {
   readonly toolRounds: number;

@@ -1,7 +1,7 @@
 // The vocabulary of the session chart: its work, its questions and its bookkeeping. session.ts says how they connect.
 import { assertEvent, assign, type EventObject, enqueueActions, fromCallback, setup } from "xstate";
-import { COOLING_REASONS } from "./cooldown.js";
-import type { Failure, FailureReason } from "./failure.js";
+import { COOLING_REASONS } from "./cooldown.ts";
+import type { Failure, FailureReason } from "./failure.ts";
 import {
   afterSuccess,
   afterWait,
@@ -14,7 +14,7 @@ import {
   noteReset,
   type Route,
   startRoute,
-} from "./route.js";
+} from "./route.ts";
 import {
   type CompactionCause,
   charge,
@@ -25,7 +25,7 @@ import {
   type SessionEvent,
   spentBudget,
   type Trims,
-} from "./run-state.js";
+} from "./run-state.ts";
 
 type CallFailed = Extract<SessionEvent, { type: "call.failed" }>;
 

@@ -1,6 +1,6 @@
 import type { SnapshotFrom } from "xstate";
-import { NO_RUN, type RunState } from "./run-state.js";
-import { sessionSetup } from "./session-setup.js";
+import { NO_RUN, type RunState } from "./run-state.ts";
+import { sessionSetup } from "./session-setup.ts";
 
 const input = ({ context }: { context: RunState }) => context;
 

@@ -1,17 +1,17 @@
 // What a host holds: a runtime, its agents, their sessions and their runs.
 import type { Observable } from "rxjs";
 import type { InspectionEvent, Observer } from "xstate";
-import type { SessionState } from "../machines/session.js";
-import type { ToolActivity } from "../streams/tool-activity.js";
-import type { HostCredentials } from "./auth/credentials.js";
-import type { ProfileStatus } from "./auth/pool.js";
-import type { Channel } from "./channel/channel.js";
-import type { Config, ConfigInput } from "./config/schema.js";
-import type { HistoryItem } from "./context/history.js";
-import type { Notice, RuntimeEvent } from "./diagnostics/runtime-event.js";
-import type { Origin, RunOptions, RunReply, RunResult } from "./stores/run.js";
-import type { SessionSummary } from "./stores/stores.js";
-import type { Tool } from "./tools/tool.js";
+import type { SessionState } from "../machines/session.ts";
+import type { ToolActivity } from "../streams/tool-activity.ts";
+import type { HostCredentials } from "./auth/credentials.ts";
+import type { ProfileStatus } from "./auth/pool.ts";
+import type { Channel } from "./channel/channel.ts";
+import type { Config, ConfigInput } from "./config/schema.ts";
+import type { HistoryItem } from "./context/history.ts";
+import type { Notice, RuntimeEvent } from "./diagnostics/runtime-event.ts";
+import type { Origin, RunOptions, RunReply, RunResult } from "./stores/run.ts";
+import type { SessionSummary } from "./stores/stores.ts";
+import type { Tool } from "./tools/tool.ts";
 
 /** Awaited, one reply at a time and in order. Its resolving confirms the reply. */
 export type ReplyCallback = (reply: RunReply) => unknown;

@@ -1,11 +1,11 @@
-import type { Runtime, RuntimeOptions } from "./api.js";
-import { loadConfig } from "./config/load.js";
-import { resolveStateDir } from "./config/state-dir.js";
-import { assembleRuntime } from "./runtime.js";
-import type { DriverHost } from "./session/driver.js";
-import { WarmSessions } from "./session/warm-sessions.js";
-import { openFileStores } from "./stores/files/file-stores.js";
-import type { BuiltinTool } from "./tools/tool.js";
+import type { Runtime, RuntimeOptions } from "./api.ts";
+import { loadConfig } from "./config/load.ts";
+import { resolveStateDir } from "./config/state-dir.ts";
+import { assembleRuntime } from "./runtime.ts";
+import type { DriverHost } from "./session/driver.ts";
+import { WarmSessions } from "./session/warm-sessions.ts";
+import { openFileStores } from "./stores/files/file-stores.ts";
+import type { BuiltinTool } from "./tools/tool.ts";
 
 /** Rejects with a `ReactorError` if the configuration is wrong, or the state folder or the database cannot be used. */
 export function createRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
@@ -18,7 +18,7 @@ export async function createRuntimeWith(options: RuntimeOptions, builtins: reado
   const loaded = await loadConfig(options.config, stateDir);
   if (loaded.config.cluster.databaseUrl !== undefined) {
     // biome-ignore lint/style/noRestrictedImports: the configuration chooses the cluster, which is loaded only then
-    const { createCaller } = await import("./cluster/caller/caller.js");
+    const { createCaller } = await import("./cluster/caller/caller.ts");
     return createCaller(options, loaded, stateDir);
   }
   const stores = await openFileStores(stateDir);

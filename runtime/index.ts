@@ -1,8 +1,8 @@
-export type { FailureReason, ThinkLevel } from "../machines/failure.js";
-export type { SessionState } from "../machines/session.js";
-export type { AgentEvent } from "../streams/agent-event.js";
-export type { Chunking, Reply, ReplySettings } from "../streams/reply.js";
-export type { ToolActivity } from "../streams/tool-activity.js";
+export type { FailureReason, ThinkLevel } from "../machines/failure.ts";
+export type { SessionState } from "../machines/session.ts";
+export type { AgentEvent } from "../streams/agent-event.ts";
+export type { Chunking, Reply, ReplySettings } from "../streams/reply.ts";
+export type { ToolActivity } from "../streams/tool-activity.ts";
 export type {
   Agent,
   AgentOptions,
@@ -13,8 +13,8 @@ export type {
   RuntimeOptions,
   SendOptions,
   Session,
-} from "./api.js";
-export type { ProfileStatus } from "./auth/pool.js";
+} from "./api.ts";
+export type { ProfileStatus } from "./auth/pool.ts";
 export type {
   Channel,
   ChannelActions,
@@ -24,19 +24,19 @@ export type {
   InboundMessage,
   OutboundReply,
   Sent,
-} from "./channel/channel.js";
-export { ReactorError } from "./config/error.js";
-export type { Config, ConfigInput } from "./config/schema.js";
-export type { HistoryItem } from "./context/history.js";
-export { createRuntime } from "./create-runtime.js";
-export { type Logger, logRuns } from "./diagnostics/log.js";
-export type { Notice, RuntimeEvent } from "./diagnostics/runtime-event.js";
-export { traceRuns } from "./diagnostics/spans.js";
-export { FailoverError, RunFailedError } from "./embedded/failover-error.js";
-export type { EmbeddedRunParams } from "./embedded/params.js";
-export { compactEmbeddedPiSessionDirect, type EmbeddedCompactParams, runEmbeddedPiAgent } from "./embedded/run.js";
-export { type PiSubscription, type SubscribeParams, subscribeEmbeddedPiSession } from "./embedded/subscribe.js";
-export { classifyFailoverReason, isContextOverflowError } from "./models/classify.js";
-export type { Chat, ModelCall, Origin, RunError, RunReply, RunResult, Usage } from "./stores/run.js";
-export type { SessionSummary } from "./stores/stores.js";
-export type { Tool, ToolResult } from "./tools/tool.js";
+} from "./channel/channel.ts";
+export { ReactorError } from "./config/error.ts";
+export type { Config, ConfigInput } from "./config/schema.ts";
+export type { HistoryItem } from "./context/history.ts";
+export { createRuntime } from "./create-runtime.ts";
+export { type Logger, logRuns } from "./diagnostics/log.ts";
+export type { Notice, RuntimeEvent } from "./diagnostics/runtime-event.ts";
+export { traceRuns } from "./diagnostics/spans.ts";
+export { FailoverError, RunFailedError } from "./embedded/failover-error.ts";
+export type { EmbeddedRunParams } from "./embedded/params.ts";
+export { compactEmbeddedPiSessionDirect, type EmbeddedCompactParams, runEmbeddedPiAgent } from "./embedded/run.ts";
+export { type PiSubscription, type SubscribeParams, subscribeEmbeddedPiSession } from "./embedded/subscribe.ts";
+export { classifyFailoverReason, isContextOverflowError } from "./models/classify.ts";
+export type { Chat, ModelCall, Origin, RunError, RunReply, RunResult, Usage } from "./stores/run.ts";
+export type { SessionSummary } from "./stores/stores.ts";
+export type { Tool, ToolResult } from "./tools/tool.ts";

@@ -1,12 +1,12 @@
-import type { Config } from "./config/schema.js";
-import { openFileStores } from "./stores/files/file-stores.js";
-import type { Stores } from "./stores/stores.js";
+import type { Config } from "./config/schema.ts";
+import { openFileStores } from "./stores/files/file-stores.ts";
+import type { Stores } from "./stores/stores.ts";
 
 /** The stores that a runtime with this configuration uses, for those who run no session. */
 export async function openStores({ cluster }: Config, stateDir: string): Promise<Stores> {
   const { databaseUrl, schema } = cluster;
   if (databaseUrl === undefined) return openFileStores(stateDir);
   // biome-ignore lint/style/noRestrictedImports: the configuration chooses the cluster, which is loaded only then
-  const { openPostgresStores } = await import("./cluster/postgres/postgres-stores.js");
+  const { openPostgresStores } = await import("./cluster/postgres/postgres-stores.ts");
   return openPostgresStores({ databaseUrl, schema });
 }

@@ -1,23 +1,23 @@
 // Puts a runtime together from a configuration, stores, and somewhere for sessions to run.
-import type { Agent, AgentOptions, Run, Runtime, RuntimeOptions, Session } from "./api.js";
-import { forgetPreferences } from "./channel/preferences.js";
-import { messageOf, ReactorError } from "./config/error.js";
-import type { LoadedConfig } from "./config/load.js";
-import { attachDiagnostics } from "./diagnostics/attach.js";
-import { type AgentServices, type AgentSource, createAgentServices } from "./session/agent-services.js";
-import { standaloneTools } from "./session/builtins.js";
-import type { DriverHost, SessionDrivers } from "./session/driver.js";
-import { EventBus, repliesOf } from "./session/event-bus.js";
-import { Holdings } from "./session/holdings.js";
-import { ignoredKeysWarning } from "./session/notices.js";
-import { type FaceHost, SessionFace } from "./session/session-face.js";
-import { Subagents } from "./session/subagents.js";
-import type { SessionAddress, Stores } from "./stores/stores.js";
-import { cronTool } from "./tools/cron/cron-tool.js";
-import { heartbeatsOf } from "./tools/cron/heartbeat.js";
-import { type Alarm, createScheduler } from "./tools/cron/scheduler.js";
-import { sessionTools } from "./tools/sessions/session-tools.js";
-import type { BuiltinTool } from "./tools/tool.js";
+import type { Agent, AgentOptions, Run, Runtime, RuntimeOptions, Session } from "./api.ts";
+import { forgetPreferences } from "./channel/preferences.ts";
+import { messageOf, ReactorError } from "./config/error.ts";
+import type { LoadedConfig } from "./config/load.ts";
+import { attachDiagnostics } from "./diagnostics/attach.ts";
+import { type AgentServices, type AgentSource, createAgentServices } from "./session/agent-services.ts";
+import { standaloneTools } from "./session/builtins.ts";
+import type { DriverHost, SessionDrivers } from "./session/driver.ts";
+import { EventBus, repliesOf } from "./session/event-bus.ts";
+import { Holdings } from "./session/holdings.ts";
+import { ignoredKeysWarning } from "./session/notices.ts";
+import { type FaceHost, SessionFace } from "./session/session-face.ts";
+import { Subagents } from "./session/subagents.ts";
+import type { SessionAddress, Stores } from "./stores/stores.ts";
+import { cronTool } from "./tools/cron/cron-tool.ts";
+import { heartbeatsOf } from "./tools/cron/heartbeat.ts";
+import { type Alarm, createScheduler } from "./tools/cron/scheduler.ts";
+import { sessionTools } from "./tools/sessions/session-tools.ts";
+import type { BuiltinTool } from "./tools/tool.ts";
 
 const DEFAULT_DRAIN_MS = 30_000;
 

@@ -1,11 +1,11 @@
-import type { MessageEnding } from "./agent-event.js";
-import { BlockWriter, type Cut } from "./block-writer.js";
-import { lastLine } from "./line.js";
-import { MessageReader } from "./message-reader.js";
-import { RepeatFilter } from "./repeat-filter.js";
-import type { Chunking, Reply, ReplySettings } from "./reply.js";
-import { Snapshot } from "./snapshot.js";
-import type { Token } from "./tokens.js";
+import type { MessageEnding } from "./agent-event.ts";
+import { BlockWriter, type Cut } from "./block-writer.ts";
+import { lastLine } from "./line.ts";
+import { MessageReader } from "./message-reader.ts";
+import { RepeatFilter } from "./repeat-filter.ts";
+import type { Chunking, Reply, ReplySettings } from "./reply.ts";
+import { Snapshot } from "./snapshot.ts";
+import type { Token } from "./tokens.ts";
 
 export interface AnswerOptions extends ReplySettings {
   /** What `[[reply_to_current]]` refers to. */
@@ -47,14 +47,13 @@ export class Answer {
   private isDraftBlank = false;
   /** What was written and has not come out as text or reasoning. The scanners hold that much at most. */
   private unaccounted = 0;
+  private readonly options: AnswerOptions;
+  private readonly listener: AnswerListener;
 
   /** `seen` is what the user got of this answer before a restart. */
-  constructor(
-    private readonly options: AnswerOptions,
-    chunking: Chunking,
-    private readonly listener: AnswerListener,
-    seen = "",
-  ) {
+  constructor(options: AnswerOptions, chunking: Chunking, listener: AnswerListener, seen = "") {
+    this.options = options;
+    this.listener = listener;
     this.holdsBlocks = options.blockReplyBreak === "message_end" || !!options.finalAnswerOnly || !!options.heartbeat;
     this.hasShown = seen.trim() !== "";
     if (this.hasShown) {

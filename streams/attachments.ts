@@ -1,5 +1,5 @@
-import type { Directive } from "./directives.js";
-import type { Reply } from "./reply.js";
+import type { Directive } from "./directives.ts";
+import type { Reply } from "./reply.ts";
 
 /** Gives each directive to the block in which it stood. A reply target or voice holds for later blocks too. */
 export class Attachments {

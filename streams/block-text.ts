@@ -1,5 +1,5 @@
-import type { Draft } from "./draft.js";
-import { BEFORE_TEXT, closingLine, continuesFence, type Fence, readLine } from "./line.js";
+import type { Draft } from "./draft.ts";
+import { BEFORE_TEXT, closingLine, continuesFence, type Fence, readLine } from "./line.ts";
 
 /**
  * The draft up to `end` as a message of its own. A chat reads it without the blocks around it, so each line is read

@@ -1,7 +1,7 @@
-import { Attachments } from "./attachments.js";
-import { type Block, Chunker } from "./chunker.js";
-import type { Directive } from "./directives.js";
-import type { Chunking, Reply } from "./reply.js";
+import { Attachments } from "./attachments.ts";
+import { type Block, Chunker } from "./chunker.ts";
+import type { Directive } from "./directives.ts";
+import type { Chunking, Reply } from "./reply.ts";
 
 /** A reply, and the block that it was made from unless it is media alone. */
 export interface Cut {
@@ -17,13 +17,13 @@ export class BlockWriter {
   private isEnding = false;
   /** While ending: the latest block, which gets all directives that are left if no other follows. */
   private last: Block | undefined;
+  private readonly chunking: Chunking;
+  private readonly onCut: (cut: Cut) => void;
 
   /** `sent` is text that has gone out before, and which the coming text follows. */
-  constructor(
-    private readonly chunking: Chunking,
-    private readonly onCut: (cut: Cut) => void,
-    sent = "",
-  ) {
+  constructor(chunking: Chunking, onCut: (cut: Cut) => void, sent = "") {
+    this.chunking = chunking;
+    this.onCut = onCut;
     this.chunker = this.chunkerAfter(sent);
     this.length = sent.length;
   }

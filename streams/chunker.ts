@@ -1,10 +1,10 @@
-import { blockText } from "./block-text.js";
-import { Draft, type Row } from "./draft.js";
-import { forcedBreak, LOOK_PAST, type Wait } from "./forced-break.js";
-import { graphemeStart, isHighSurrogate } from "./graphemes.js";
-import { endsSentence, isCleanCut, mayEndSentence, partsWords } from "./inline-breaks.js";
-import { continuesFence, isFenced } from "./line.js";
-import type { Chunking } from "./reply.js";
+import { blockText } from "./block-text.ts";
+import { Draft, type Row } from "./draft.ts";
+import { forcedBreak, LOOK_PAST, type Wait } from "./forced-break.ts";
+import { graphemeStart, isHighSurrogate } from "./graphemes.ts";
+import { endsSentence, isCleanCut, mayEndSentence, partsWords } from "./inline-breaks.ts";
+import { continuesFence, isFenced } from "./line.ts";
+import type { Chunking } from "./reply.ts";
 
 export interface Block {
   readonly text: string;
@@ -31,13 +31,13 @@ export class Chunker {
   private offset: number;
   private wait: Wait | undefined;
   private previous = 0;
+  private readonly chunking: Chunking;
+  private readonly onBlock: (block: Block) => void;
 
   /** `sent` is text that has gone out before, and which the coming text follows. */
-  constructor(
-    private readonly chunking: Chunking,
-    private readonly onBlock: (block: Block) => void,
-    sent = "",
-  ) {
+  constructor(chunking: Chunking, onBlock: (block: Block) => void, sent = "") {
+    this.chunking = chunking;
+    this.onBlock = onBlock;
     this.draft = Draft.after(sent, chunking.maxChars);
     this.offset = sent.length;
   }

@@ -1,17 +1,20 @@
 import { asyncScheduler, type Subscription } from "rxjs";
-import type { Reply } from "./reply.js";
+import type { Reply } from "./reply.ts";
 
 /** Merges replies that follow each other within `delayMs`, up to `maxChars`. With no delay it passes them on. */
 export class Coalescer {
   /** The reply that waits for more. */
   waiting: Reply | undefined;
   private timer: Subscription | undefined;
+  private readonly delayMs: number;
+  private readonly maxChars: number;
+  private readonly onReply: (reply: Reply) => void;
 
-  constructor(
-    private readonly delayMs: number,
-    private readonly maxChars: number,
-    private readonly onReply: (reply: Reply) => void,
-  ) {}
+  constructor(delayMs: number, maxChars: number, onReply: (reply: Reply) => void) {
+    this.delayMs = delayMs;
+    this.maxChars = maxChars;
+    this.onReply = onReply;
+  }
 
   /** `gap` is what stands between this reply's text and the last one's if they are merged. */
   add(reply: Reply, gap = "\n\n"): void {

@@ -1,6 +1,6 @@
-import { UNDECIDED } from "./construct.js";
-import { BEFORE_TEXT, isFenced, LINE_HEAD, type Line, readLine } from "./line.js";
-import { TextBuffer } from "./text-buffer.js";
+import { UNDECIDED } from "./construct.ts";
+import { BEFORE_TEXT, isFenced, LINE_HEAD, type Line, readLine } from "./line.ts";
+import { TextBuffer } from "./text-buffer.ts";
 
 /** How far ahead the end of a code span is looked for. */
 const SPAN_REACH = 8192;
@@ -37,11 +37,10 @@ export class CodeTracker {
   /** The copy that reads ahead, and what it last found. */
   private scout: { readonly tracker: CodeTracker; readonly search: Search } | undefined;
   private closingRun = 0;
+  private readonly search: Search | undefined;
 
-  constructor(
-    text = "",
-    private readonly search?: Search,
-  ) {
+  constructor(text = "", search?: Search) {
+    this.search = search;
     this.write(text);
   }
 

@@ -1,4 +1,4 @@
-import { beginsWord, type Construct, matchAt, UNDECIDED } from "./construct.js";
+import { beginsWord, type Construct, matchAt, UNDECIDED } from "./construct.ts";
 
 /** What a model asks for in its text, beside the words. */
 export type Directive =

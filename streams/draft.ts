@@ -1,4 +1,4 @@
-import { InlineTracker } from "./inline-tracker.js";
+import { InlineTracker } from "./inline-tracker.ts";
 import {
   BEFORE_TEXT,
   closingLine,
@@ -8,7 +8,7 @@ import {
   LINE_HEAD,
   type Line,
   readLine,
-} from "./line.js";
+} from "./line.ts";
 
 const LEADING_PIPE = /^[\s>]*\|/;
 const DASHES = /^[\s>|]*:?-+:?\s*\|/;
@@ -35,16 +35,22 @@ export class Draft {
   readonly reopenedFence: Fence | undefined;
   private tail = "";
   private inline: InlineTracker | undefined;
+  private readonly maxChars: number;
+  /** The last whole line before the draft. */
+  private readonly before: Line;
+  /** The part of the first line that went out with the last block. */
+  private readonly head: string;
 
   constructor(
-    private readonly maxChars: number,
-    /** The last whole line before the draft. */
-    private readonly before: Line = BEFORE_TEXT,
-    /** The part of the first line that went out with the last block. */
-    private readonly head = "",
+    maxChars: number,
+    before: Line = BEFORE_TEXT,
+    head = "",
     /** False if the draft is known to begin after the end of `before`'s fence. */
     mayReopen = true,
   ) {
+    this.maxChars = maxChars;
+    this.before = before;
+    this.head = head;
     const fence = mayReopen ? (head === "" ? before : readLine(before, head)).fence : undefined;
     this.reopenedFence = fence;
     this.reopening = fence ? reopen(fence, head !== "", maxChars) : "";

@@ -1,7 +1,7 @@
-import type { Draft, Row } from "./draft.js";
-import { graphemeStart } from "./graphemes.js";
-import { endsSentence, endsWord, lastBreak, partsWords } from "./inline-breaks.js";
-import { closingLine, continuesFence, isFenced } from "./line.js";
+import type { Draft, Row } from "./draft.ts";
+import { graphemeStart } from "./graphemes.ts";
+import { endsSentence, endsWord, lastBreak, partsWords } from "./inline-breaks.ts";
+import { closingLine, continuesFence, isFenced } from "./line.ts";
 
 /** The choice depends on whether something fits a block of its own. Ask again at its end, or at `length`. */
 export interface Wait {

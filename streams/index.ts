@@ -1,5 +1,5 @@
-export type { AgentEvent, MessageEnding } from "./agent-event.js";
-export type { Directive } from "./directives.js";
+export type { AgentEvent, MessageEnding } from "./agent-event.ts";
+export type { Directive } from "./directives.ts";
 export {
   chunkBlocks,
   coalesceReplies,
@@ -10,8 +10,8 @@ export {
   type TagOptions,
   type ToRepliesOptions,
   toReplies,
-} from "./operators.js";
-export { type PipelineOptions, type ReplyEvent, toReplyEvents } from "./pipeline.js";
-export type { Chunking, Reply, ReplySettings } from "./reply.js";
-export type { ToolActivity } from "./tool-activity.js";
-export { visibleReply } from "./visible-text.js";
+} from "./operators.ts";
+export { type PipelineOptions, type ReplyEvent, toReplyEvents } from "./pipeline.ts";
+export type { Chunking, Reply, ReplySettings } from "./reply.ts";
+export type { ToolActivity } from "./tool-activity.ts";
+export { visibleReply } from "./visible-text.ts";

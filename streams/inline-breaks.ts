@@ -1,5 +1,5 @@
-import { matchAt } from "./construct.js";
-import { graphemeStart } from "./graphemes.js";
+import { matchAt } from "./construct.ts";
+import { graphemeStart } from "./graphemes.ts";
 
 const SPACED_STOPS = ".!?…؟।";
 const WIDE_STOPS = "。！？｡";

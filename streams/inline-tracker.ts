@@ -1,4 +1,4 @@
-import { CodeTracker } from "./code-tracker.js";
+import { CodeTracker } from "./code-tracker.ts";
 
 /** A bracket that stays open for longer is taken for prose, as in the interval `[0, 1)`. */
 const LONGEST_LINK_TEXT = 120;
@@ -9,8 +9,10 @@ export class InlineTracker {
   /** The letter keeps a span at the line's start from being read as a fence. */
   private readonly code = new CodeTracker("x");
   private bracketAt = Number.NEGATIVE_INFINITY;
+  readonly start: number;
 
-  constructor(readonly start: number) {
+  constructor(start: number) {
+    this.start = start;
     this.end = start;
   }
 

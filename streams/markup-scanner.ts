@@ -1,5 +1,5 @@
-import { CodeTracker, type Place } from "./code-tracker.js";
-import { type Construct, type Match, type Surroundings, UNDECIDED } from "./construct.js";
+import { CodeTracker, type Place } from "./code-tracker.ts";
+import { type Construct, type Match, type Surroundings, UNDECIDED } from "./construct.ts";
 
 /** Takes the text over from the scanner, and hands back what follows its end. */
 type Diversion = (text: string) => string | undefined;
@@ -33,11 +33,10 @@ export class MarkupScanner implements Surroundings {
   private lineFeeds = 2;
   /** After a removal: the white space that would now be doubled. */
   private surplus: { lineFeeds: number; spaces: boolean } | undefined;
+  private readonly onText: (text: string) => void;
 
-  constructor(
-    constructs: readonly Construct[],
-    private readonly onText: (text: string) => void,
-  ) {
+  constructor(constructs: readonly Construct[], onText: (text: string) => void) {
+    this.onText = onText;
     for (const construct of constructs) {
       for (const start of construct.starts) {
         const code = start.charCodeAt(0);

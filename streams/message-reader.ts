@@ -1,8 +1,8 @@
-import { type Directive, directives, isHalfDirective } from "./directives.js";
-import { MarkupScanner } from "./markup-scanner.js";
-import type { RepeatFilter } from "./repeat-filter.js";
-import { TagScanner } from "./tag-scanner.js";
-import { isToken, type Token, tokens } from "./tokens.js";
+import { type Directive, directives, isHalfDirective } from "./directives.ts";
+import { MarkupScanner } from "./markup-scanner.ts";
+import type { RepeatFilter } from "./repeat-filter.ts";
+import { TagScanner } from "./tag-scanner.ts";
+import { isToken, type Token, tokens } from "./tokens.ts";
 
 interface MessageOptions {
   readonly enforceFinalTag?: boolean | undefined;
@@ -24,8 +24,10 @@ export class MessageReader {
   private readonly filter: RepeatFilter | undefined;
   /** Empty until the filter lets new text through, then all the visible text until the scanners have adopted it. */
   private context: string | undefined = "";
+  private readonly options: MessageOptions;
 
-  constructor(private readonly options: MessageOptions) {
+  constructor(options: MessageOptions) {
+    this.options = options;
     const { enforceFinalTag, startsInThinking, continues, onToken, onReasoning } = options;
     this.tokens = new MarkupScanner(tokens(onToken), continues ? (text) => this.show(text) : options.onText);
     const constructs = directives(options.currentMessageId, options.onDirective);

@@ -1,14 +1,14 @@
 import type { MonoTypeOperatorFunction, Observable, OperatorFunction } from "rxjs";
-import { Answer, type AnswerOptions } from "./answer.js";
-import { BlockWriter } from "./block-writer.js";
-import { Coalescer } from "./coalescer.js";
-import { type Directive, directives } from "./directives.js";
-import { MarkupScanner } from "./markup-scanner.js";
-import type { Chunking, Reply } from "./reply.js";
-import { scanWith } from "./scan-with.js";
-import { checkReplySettings, resolveChunking } from "./settings.js";
-import { TagScanner } from "./tag-scanner.js";
-import { tokens } from "./tokens.js";
+import { Answer, type AnswerOptions } from "./answer.ts";
+import { BlockWriter } from "./block-writer.ts";
+import { Coalescer } from "./coalescer.ts";
+import { type Directive, directives } from "./directives.ts";
+import { MarkupScanner } from "./markup-scanner.ts";
+import type { Chunking, Reply } from "./reply.ts";
+import { scanWith } from "./scan-with.ts";
+import { checkReplySettings, resolveChunking } from "./settings.ts";
+import { TagScanner } from "./tag-scanner.ts";
+import { tokens } from "./tokens.ts";
 
 export interface TagOptions {
   /** Show only what stands inside `<final>` tags. */

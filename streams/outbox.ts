@@ -1,4 +1,4 @@
-import { LONGEST_TIMER_MS } from "./settings.js";
+import { LONGEST_TIMER_MS } from "./settings.ts";
 
 interface OutboxOptions<R> {
   /** Sends one reply. If it returns a promise, the next reply waits for that. */

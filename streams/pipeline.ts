@@ -1,11 +1,11 @@
 import type { OperatorFunction } from "rxjs";
-import type { AgentEvent, MessageEnding } from "./agent-event.js";
-import { Answer, type AnswerOptions, type Outcome } from "./answer.js";
-import { Coalescer } from "./coalescer.js";
-import type { Chunking, Reply } from "./reply.js";
-import { scanWith } from "./scan-with.js";
-import { checkReplySettings, resolveChunking } from "./settings.js";
-import { describeTools, type ToolActivity } from "./tool-activity.js";
+import type { AgentEvent, MessageEnding } from "./agent-event.ts";
+import { Answer, type AnswerOptions, type Outcome } from "./answer.ts";
+import { Coalescer } from "./coalescer.ts";
+import type { Chunking, Reply } from "./reply.ts";
+import { scanWith } from "./scan-with.ts";
+import { checkReplySettings, resolveChunking } from "./settings.ts";
+import { describeTools, type ToolActivity } from "./tool-activity.ts";
 
 export interface PipelineOptions extends AnswerOptions {
   /** What the user saw of a message that broke off before a restart. The first message carries on from it. */
@@ -52,12 +52,14 @@ class Pipeline {
   private partial = "";
   private lastDelta = "";
   private textEnded = false;
+  private readonly options: PipelineOptions;
+  private readonly chunking: Chunking;
+  private readonly emit: (event: ReplyEvent) => void;
 
-  constructor(
-    private readonly options: PipelineOptions,
-    private readonly chunking: Chunking,
-    private readonly emit: (event: ReplyEvent) => void,
-  ) {
+  constructor(options: PipelineOptions, chunking: Chunking, emit: (event: ReplyEvent) => void) {
+    this.options = options;
+    this.chunking = chunking;
+    this.emit = emit;
     this.seen = options.seen;
     this.describeTool = describeTools(options);
     this.coalescer = new Coalescer(options.coalesceDelayMs ?? 0, chunking.maxChars, (reply) => {

@@ -1,6 +1,6 @@
-import { CodeTracker } from "./code-tracker.js";
-import { closingLine, type Fence } from "./line.js";
-import { LEAST_WORDS, PackedText, pack, SeenText } from "./seen-text.js";
+import { CodeTracker } from "./code-tracker.ts";
+import { closingLine, type Fence } from "./line.ts";
+import { LEAST_WORDS, PackedText, pack, SeenText } from "./seen-text.ts";
 
 /** A place in the seen text from which the new text may be repeating it. */
 interface Restart {

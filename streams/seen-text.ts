@@ -1,5 +1,5 @@
-import { endsSentence } from "./inline-breaks.js";
-import { type Fence, lastLine } from "./line.js";
+import { endsSentence } from "./inline-breaks.ts";
+import { type Fence, lastLine } from "./line.ts";
 
 /** Shorter echoes of the last line, or of the last words, are likelier chance than repeats. */
 const LEAST_LINE = 8;
@@ -57,13 +57,12 @@ export class PackedText {
 export class SeenText extends PackedText {
   /** The fence in which it ends. */
   readonly fence: Fence | undefined;
+  readonly endsAtCut: boolean;
 
   /** `text` includes the white space that followed it. `endsAtCut` is false if it may end in the middle of a word. */
-  constructor(
-    text: string,
-    readonly endsAtCut: boolean,
-  ) {
+  constructor(text: string, endsAtCut: boolean) {
     super();
+    this.endsAtCut = endsAtCut;
     this.append(text);
     this.fence = this.fenceAt(this.length);
   }

@@ -1,4 +1,4 @@
-import type { Chunking, ReplySettings } from "./reply.js";
+import type { Chunking, ReplySettings } from "./reply.ts";
 
 const DEFAULTS: Chunking = { minChars: 800, maxChars: 1200, breakPreference: "paragraph" };
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;

@@ -1,4 +1,4 @@
-import { isHighSurrogate } from "./graphemes.js";
+import { isHighSurrogate } from "./graphemes.ts";
 
 /** Growing text without white space at its edges or half a character at its end, at a cost that does not grow. */
 export class Snapshot {

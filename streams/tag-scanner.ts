@@ -1,8 +1,8 @@
-import { type Construct, UNDECIDED } from "./construct.js";
-import { showsNothing } from "./directives.js";
-import { MarkupScanner } from "./markup-scanner.js";
-import { readTag, type Tag } from "./tag.js";
-import { Thought } from "./thought.js";
+import { type Construct, UNDECIDED } from "./construct.ts";
+import { showsNothing } from "./directives.ts";
+import { MarkupScanner } from "./markup-scanner.ts";
+import { readTag, type Tag } from "./tag.ts";
+import { Thought } from "./thought.ts";
 
 interface TagScannerOptions {
   readonly enforceFinalTag?: boolean | undefined;
@@ -25,8 +25,10 @@ export class TagScanner {
   private needsGap = false;
   /** What reading to the end has taught, so that no text is read a third time. */
   private hindsight: "none" | "endsAreDoubtful" | "nothingCloses" = "none";
+  private readonly options: TagScannerOptions;
 
-  constructor(private readonly options: TagScannerOptions) {
+  constructor(options: TagScannerOptions) {
+    this.options = options;
     const tags: Construct = {
       starts: "<",
       read: (text, at) => {

@@ -1,4 +1,4 @@
-import { beginsWord, matchAt, UNDECIDED } from "./construct.js";
+import { beginsWord, matchAt, UNDECIDED } from "./construct.ts";
 
 export interface Tag {
   readonly name: "think" | "final";

@@ -1,7 +1,7 @@
-import { CodeTracker, type Place } from "./code-tracker.js";
-import { UNDECIDED } from "./construct.js";
-import { readTag, type Tag } from "./tag.js";
-import { TextBuffer } from "./text-buffer.js";
+import { CodeTracker, type Place } from "./code-tracker.ts";
+import { UNDECIDED } from "./construct.ts";
+import { readTag, type Tag } from "./tag.ts";
+import { TextBuffer } from "./text-buffer.ts";
 
 interface ThoughtOptions {
   /** The opening tag, if it stood mid-line and so may have been a mere mention. */
@@ -35,8 +35,11 @@ export class Thought {
   private doubtfulEnd: { at: number; length: number } | undefined;
   private readonly finalAt: { prose?: number; fence?: number } = {};
   private mayHaveEnded = false;
+  private readonly options: ThoughtOptions;
 
-  constructor(private readonly options: ThoughtOptions) {}
+  constructor(options: ThoughtOptions) {
+    this.options = options;
+  }
 
   /** Returns the text after the closing tag, once that has come. */
   write(delta: string, ended = false): string | undefined {

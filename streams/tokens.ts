@@ -1,4 +1,4 @@
-import { type Construct, matchAt, UNDECIDED } from "./construct.js";
+import { type Construct, matchAt, UNDECIDED } from "./construct.ts";
 
 export type Token = "NO_REPLY" | "HEARTBEAT_OK";
 

@@ -1,7 +1,7 @@
-import type { AgentEvent } from "./agent-event.js";
-import { shorten } from "./graphemes.js";
-import type { ReplySettings } from "./reply.js";
-import { resolveChunking } from "./settings.js";
+import type { AgentEvent } from "./agent-event.ts";
+import { shorten } from "./graphemes.ts";
+import type { ReplySettings } from "./reply.ts";
+import { resolveChunking } from "./settings.ts";
 
 /** One step of a tool call. */
 export interface ToolActivity {

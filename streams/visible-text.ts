@@ -1,7 +1,7 @@
-import type { AnswerOptions } from "./answer.js";
-import { Attachments } from "./attachments.js";
-import { MessageReader } from "./message-reader.js";
-import type { Reply } from "./reply.js";
+import type { AnswerOptions } from "./answer.ts";
+import { Attachments } from "./attachments.ts";
+import { MessageReader } from "./message-reader.ts";
+import type { Reply } from "./reply.ts";
 
 interface VisibleOptions extends AnswerOptions {
   readonly startsInThinking?: boolean | undefined;

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { COOLING_REASONS, type Cooldown, isForgotten } from "../../machines/cooldown.js";
-import { messageOf } from "../config/error.js";
-import type { Document } from "../stores/stores.js";
-import { type AgentPlace, agentDocument } from "./profile-store.js";
+import { COOLING_REASONS, type Cooldown, isForgotten } from "../../machines/cooldown.ts";
+import { messageOf } from "../config/error.ts";
+import type { Document } from "../stores/stores.ts";
+import { type AgentPlace, agentDocument } from "./profile-store.ts";
 
 const time = z.number();
 const cooldown = z.object({ reason: z.enum(COOLING_REASONS), since: time, until: time, strikes: time, triedAt: time });
@@ -32,11 +32,10 @@ export class Cooldowns {
   #view: Table = {};
   #writes = 0;
   #lastWarning = "";
+  private readonly warn: (text: string) => void;
 
-  constructor(
-    place: AgentPlace,
-    private readonly warn: (text: string) => void,
-  ) {
+  constructor(place: AgentPlace, warn: (text: string) => void) {
+    this.warn = warn;
     this.#document = place.stores.document<Stored>({
       ...agentDocument(place, "auth-cooldowns"),
       parse: (stored) => fileSchema.safeParse(stored).data ?? { version: 1, cooldowns: {} },

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { ReactorError } from "../config/error.js";
-import { referencedVariable } from "../config/openclaw.js";
-import { type Path, problemsOf, showProblem } from "../config/problem.js";
-import { isRecord } from "../config/values.js";
+import { ReactorError } from "../config/error.ts";
+import { referencedVariable } from "../config/openclaw.ts";
+import { type Path, problemsOf, showProblem } from "../config/problem.ts";
+import { isRecord } from "../config/values.ts";
 
 const secret = z.string().trim().min(1);
 const provider = z.string().min(1);

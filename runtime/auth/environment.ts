@@ -1,5 +1,5 @@
-import type { Config } from "../config/schema.js";
-import type { Catalogue } from "../models/catalogue.js";
+import type { Config } from "../config/schema.ts";
+import type { Catalogue } from "../models/catalogue.ts";
 
 /**
  * Providers whose variable is not `<PROVIDER>_API_KEY`. pi would also hand `GITHUB_TOKEN` and `GH_TOKEN` to Copilot,

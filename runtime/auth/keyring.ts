@@ -1,6 +1,6 @@
-import { ReactorError } from "../config/error.js";
-import type { Config } from "../config/schema.js";
-import type { Catalogue } from "../models/catalogue.js";
+import { ReactorError } from "../config/error.ts";
+import type { Config } from "../config/schema.ts";
+import type { Catalogue } from "../models/catalogue.ts";
 import {
   type HostCredentials,
   hostProfiles,
@@ -9,13 +9,13 @@ import {
   referenceOf,
   secretOf,
   withSecret,
-} from "./credentials.js";
-import { readVariable } from "./environment.js";
-import { type OAuth, refreshStored, refreshTokens } from "./oauth.js";
-import type { Credential } from "./pool.js";
-import { type AgentPlace, openProfileStore, type ProfileFile, type ProfileStore } from "./profile-store.js";
-import { Redactor } from "./redactor.js";
-import { buildRoster, type Member, type Roster } from "./roster.js";
+} from "./credentials.ts";
+import { readVariable } from "./environment.ts";
+import { type OAuth, refreshStored, refreshTokens } from "./oauth.ts";
+import type { Credential } from "./pool.ts";
+import { type AgentPlace, openProfileStore, type ProfileFile, type ProfileStore } from "./profile-store.ts";
+import { Redactor } from "./redactor.ts";
+import { buildRoster, type Member, type Roster } from "./roster.ts";
 
 export interface KeyringOptions extends AgentPlace {
   readonly config: Config;
@@ -35,8 +35,10 @@ export class Keyring {
   #local: ProfileFile | undefined;
   #shared: ProfileFile | undefined;
   #roster: Roster;
+  private readonly options: KeyringOptions;
 
-  constructor(private readonly options: KeyringOptions) {
+  constructor(options: KeyringOptions) {
+    this.options = options;
     this.redactor = options.redactor ?? new Redactor(options.config);
     this.#store = openProfileStore(options);
     this.#host = new Map(options.host ? hostProfiles(options.host) : []);

@@ -1,7 +1,7 @@
-import { messageOf, ReactorError } from "../config/error.js";
-import { within } from "../config/time-limit.js";
-import type { OAuthProfile } from "./credentials.js";
-import type { ProfileStore } from "./profile-store.js";
+import { messageOf, ReactorError } from "../config/error.ts";
+import { within } from "../config/time-limit.ts";
+import type { OAuthProfile } from "./credentials.ts";
+import type { ProfileStore } from "./profile-store.ts";
 
 interface LoginDialogue {
   /** The user is to open this address. */

@@ -1,5 +1,5 @@
-import type { Failure, FailureReason } from "../../machines/failure.js";
-import type { ModelSpec } from "../models/model.js";
+import type { Failure, FailureReason } from "../../machines/failure.ts";
+import type { ModelSpec } from "../models/model.ts";
 
 /** What one model call is signed with. It never leaves the call. */
 export interface Credential {

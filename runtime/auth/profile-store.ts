@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import { z } from "zod";
-import { ReactorError } from "../config/error.js";
-import { problemsOf, showProblem } from "../config/problem.js";
-import { fileDocument } from "../stores/files/file-document.js";
-import { fileNameOf } from "../stores/files/names.js";
-import type { Document, DocumentSpec, Stores } from "../stores/stores.js";
-import { profileSchema } from "./credentials.js";
+import { ReactorError } from "../config/error.ts";
+import { problemsOf, showProblem } from "../config/problem.ts";
+import { fileDocument } from "../stores/files/file-document.ts";
+import { fileNameOf } from "../stores/files/names.ts";
+import type { Document, DocumentSpec, Stores } from "../stores/stores.ts";
+import { profileSchema } from "./credentials.ts";
 
 const fileSchema = z.looseObject({
   version: z.literal(1, "this pi-reactor reads only version 1").default(1),

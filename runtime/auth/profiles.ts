@@ -5,15 +5,15 @@ import {
   isCooling,
   nextCandidate,
   whyUnusable,
-} from "../../machines/cooldown.js";
-import { ReactorError } from "../config/error.js";
-import type { ModelSpec } from "../models/model.js";
-import { ALL_MODELS, Cooldowns } from "./cooldowns.js";
-import { Keyring, type KeyringOptions } from "./keyring.js";
-import type { ProfilePool, ProfileStatus } from "./pool.js";
-import type { Member, Roster } from "./roster.js";
+} from "../../machines/cooldown.ts";
+import { ReactorError } from "../config/error.ts";
+import type { ModelSpec } from "../models/model.ts";
+import { ALL_MODELS, Cooldowns } from "./cooldowns.ts";
+import { Keyring, type KeyringOptions } from "./keyring.ts";
+import type { ProfilePool, ProfileStatus } from "./pool.ts";
+import type { Member, Roster } from "./roster.ts";
 
-export { missingKeyMessage } from "./environment.js";
+export { missingKeyMessage } from "./environment.ts";
 
 interface PoolOptions extends KeyringOptions {
   /** Told when cooldowns cannot be stored. */

@@ -1,4 +1,4 @@
-import type { Config } from "../config/schema.js";
+import type { Config } from "../config/schema.ts";
 
 /** Stand-ins such as `none`, `ollama` or `EMPTY`. Replacing them would only garble text. */
 const PLACEHOLDER = /^([a-z]{0,11}|.{0,3}|<\w+>)$/i;

@@ -1,12 +1,12 @@
 // Which credentials an agent may use for each provider, and in what order.
 import { createHash } from "node:crypto";
-import { ReactorError } from "../config/error.js";
-import type { Config } from "../config/schema.js";
-import { closest, misspelt, squash } from "../config/spelling.js";
-import type { Catalogue } from "../models/catalogue.js";
-import { numberedProfiles, type Profile, profileSchema, secretOf } from "./credentials.js";
-import { baseUrlFromEnvironment, keysFromEnvironment } from "./environment.js";
-import type { ProfileStatus } from "./pool.js";
+import { ReactorError } from "../config/error.ts";
+import type { Config } from "../config/schema.ts";
+import { closest, misspelt, squash } from "../config/spelling.ts";
+import type { Catalogue } from "../models/catalogue.ts";
+import { numberedProfiles, type Profile, profileSchema, secretOf } from "./credentials.ts";
+import { baseUrlFromEnvironment, keysFromEnvironment } from "./environment.ts";
+import type { ProfileStatus } from "./pool.ts";
 
 type Named = readonly (readonly [id: string, Profile])[];
 

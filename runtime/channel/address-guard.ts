@@ -2,7 +2,7 @@
 import { lookup } from "node:dns";
 import { isIP, type LookupFunction } from "node:net";
 import ipaddr from "ipaddr.js";
-import { ReactorError } from "../config/error.js";
+import { ReactorError } from "../config/error.ts";
 
 /** `true` allows every private address; a list allows those of its hosts, each `host` or `host:port`. */
 export type PrivateAccess = boolean | readonly string[];

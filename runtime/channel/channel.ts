@@ -1,6 +1,6 @@
 // What a chat platform must offer. Only `id`, `start`, `stop` and `send` are required.
-import type { Reply } from "../../streams/reply.js";
-import type { Chat } from "../stores/run.js";
+import type { Reply } from "../../streams/reply.ts";
+import type { Chat } from "../stores/run.ts";
 
 export type { Chat };
 

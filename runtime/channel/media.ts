@@ -1,7 +1,7 @@
 // What replies attach.
 import { basename, extname } from "node:path";
-import { readPinned } from "../sandbox/pinned-files.js";
-import { fetchPublic } from "./public-fetch.js";
+import { readPinned } from "../sandbox/pinned-files.ts";
+import { fetchPublic } from "./public-fetch.ts";
 
 export interface Medium {
   readonly name: string;

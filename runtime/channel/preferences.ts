@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { THINK_LEVELS } from "../../machines/failure.js";
-import type { Document, SessionAddress, Stores } from "../stores/stores.js";
+import { THINK_LEVELS } from "../../machines/failure.ts";
+import type { Document, SessionAddress, Stores } from "../stores/stores.ts";
 
 const schema = z.object({
   version: z.literal(1),

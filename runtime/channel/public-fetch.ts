@@ -1,5 +1,5 @@
-import { messageOf, ReactorError } from "../config/error.js";
-import type { PrivateAccess } from "./address-guard.js";
+import { messageOf, ReactorError } from "../config/error.ts";
+import type { PrivateAccess } from "./address-guard.ts";
 
 export interface FetchOptions {
   /** Counted after decompression. */
@@ -51,7 +51,7 @@ export async function fetchPublic(url: string, options: FetchOptions): Promise<F
 }
 
 async function follow(start: string, options: FetchOptions, signal: AbortSignal): Promise<Fetched> {
-  const { guardedLookup, parseWebUrl } = await import("./address-guard.js");
+  const { guardedLookup, parseWebUrl } = await import("./address-guard.ts");
   const { Agent, fetch } = await import("undici");
   const { maxRedirects = 5, allowPrivate = false } = options;
   let url = parseWebUrl(start);

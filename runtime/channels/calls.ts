@@ -1,7 +1,7 @@
 // One way to call a platform: wait out its rate limit, and turn whatever its SDK throws into an error fit to log.
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasCode, messageOf, ReactorError } from "../config/error.js";
-import { within } from "../config/time-limit.js";
+import { hasCode, messageOf, ReactorError } from "../config/error.ts";
+import { within } from "../config/time-limit.ts";
 
 export interface Trouble {
   /** `refused` means that the same call would fail again. */

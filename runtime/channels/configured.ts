@@ -1,14 +1,14 @@
-import type { Channel } from "../channel/channel.js";
-import type { Config } from "../config/schema.js";
+import type { Channel } from "../channel/channel.ts";
+import type { Config } from "../config/schema.ts";
 
 type Sections = Config["channels"];
 
 const BUILT_IN: Readonly<Record<string, (sections: Sections) => Promise<Channel>>> = {
-  telegram: async ({ telegram }) => (await import("./telegram/index.js")).telegramChannel(telegram),
-  discord: async ({ discord }) => (await import("./discord/index.js")).discordChannel(discord),
-  slack: async ({ slack }) => (await import("./slack/index.js")).slackChannel(slack),
-  whatsapp: async ({ whatsapp }) => (await import("./whatsapp/index.js")).whatsappChannel(whatsapp),
-  feishu: async ({ feishu }) => (await import("./feishu/index.js")).feishuChannel(feishu),
+  telegram: async ({ telegram }) => (await import("./telegram/index.ts")).telegramChannel(telegram),
+  discord: async ({ discord }) => (await import("./discord/index.ts")).discordChannel(discord),
+  slack: async ({ slack }) => (await import("./slack/index.ts")).slackChannel(slack),
+  whatsapp: async ({ whatsapp }) => (await import("./whatsapp/index.ts")).whatsappChannel(whatsapp),
+  feishu: async ({ feishu }) => (await import("./feishu/index.ts")).feishuChannel(feishu),
 };
 
 /**

@@ -1,13 +1,13 @@
 import { createHash, randomUUID } from "node:crypto";
 import { basename } from "node:path";
 import { LRUCache } from "lru-cache";
-import type { OutboundReply, Sent } from "../channel/channel.js";
-import { isRemote, loadMedium } from "../channel/media.js";
-import { messageOf } from "../config/error.js";
-import { isRefusal } from "./calls.js";
-import { parseMarkdown } from "./markdown.js";
-import type { Address, Part, Platform } from "./platform.js";
-import { toMessages } from "./split.js";
+import type { OutboundReply, Sent } from "../channel/channel.ts";
+import { isRemote, loadMedium } from "../channel/media.ts";
+import { messageOf } from "../config/error.ts";
+import { isRefusal } from "./calls.ts";
+import { parseMarkdown } from "./markdown.ts";
+import type { Address, Part, Platform } from "./platform.ts";
+import { toMessages } from "./split.ts";
 
 /** Sends a reply's text and then its media, part by part. A reply offered again goes on from the part that failed. */
 export function createDelivery(platform: Platform): (chat: Address, reply: OutboundReply) => Promise<Sent> {

@@ -1,4 +1,4 @@
-import { refusal } from "./calls.js";
+import { refusal } from "./calls.ts";
 
 /** Slack and Feishu react by name, each with names of its own. */
 const NAMES: Readonly<Record<string, { slack: string; feishu: string }>> = {

@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
-import type { ChannelListener, InboundMessage } from "../channel/channel.js";
-import { messageOf, ReactorError } from "../config/error.js";
-import { Turns } from "./turns.js";
+import type { ChannelListener, InboundMessage } from "../channel/channel.ts";
+import { messageOf, ReactorError } from "../config/error.ts";
+import { Turns } from "./turns.ts";
 
 /** Turns a platform's event into a message, or into undefined if it is not for the agent. */
 type Read = () => InboundMessage | undefined | Promise<InboundMessage | undefined>;
@@ -15,11 +15,12 @@ export class Intake {
   private readonly closing = new AbortController();
   /** Aborts when the channel stops. */
   readonly signal: AbortSignal = this.closing.signal;
+  private readonly name: string;
+  private readonly listener: ChannelListener;
 
-  constructor(
-    private readonly name: string,
-    private readonly listener: ChannelListener,
-  ) {
+  constructor(name: string, listener: ChannelListener) {
+    this.name = name;
+    this.listener = listener;
     // Any number of chats may be waiting on it, and Node would print a warning at ten.
     setMaxListeners(0, this.signal);
   }

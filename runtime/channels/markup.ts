@@ -1,4 +1,4 @@
-import type { Mark, Span } from "./markdown.js";
+import type { Mark, Span } from "./markdown.ts";
 
 /** How one platform writes text and styles. */
 export interface Dialect {

@@ -1,12 +1,12 @@
-import type { Channel, Chat } from "../channel/channel.js";
-import { ReactorError } from "../config/error.js";
-import { refusal } from "./calls.js";
-import { createDelivery } from "./delivery.js";
-import { Intake } from "./intake.js";
-import { parseMarkdown } from "./markdown.js";
-import type { Address, Platform } from "./platform.js";
-import { toMessages } from "./split.js";
-import { Turns } from "./turns.js";
+import type { Channel, Chat } from "../channel/channel.ts";
+import { ReactorError } from "../config/error.ts";
+import { refusal } from "./calls.ts";
+import { createDelivery } from "./delivery.ts";
+import { Intake } from "./intake.ts";
+import { parseMarkdown } from "./markdown.ts";
+import type { Address, Platform } from "./platform.ts";
+import { toMessages } from "./split.ts";
+import { Turns } from "./turns.ts";
 
 /** Gives a platform what all built-in channels have in common. */
 export function platformChannel(platform: Platform): Channel {

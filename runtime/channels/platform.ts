@@ -1,7 +1,7 @@
-import type { ChannelActions, ChannelHints, Chat } from "../channel/channel.js";
-import type { Medium } from "../channel/media.js";
-import type { Intake } from "./intake.js";
-import type { Format } from "./split.js";
+import type { ChannelActions, ChannelHints, Chat } from "../channel/channel.ts";
+import type { Medium } from "../channel/media.ts";
+import type { Intake } from "./intake.ts";
+import type { Format } from "./split.ts";
 
 /** A chat whose address has been checked. */
 export interface Address extends Chat {

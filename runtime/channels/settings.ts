@@ -1,6 +1,6 @@
 import type { z } from "zod";
-import { ReactorError } from "../config/error.js";
-import { problemsOf, showProblem } from "../config/problem.js";
+import { ReactorError } from "../config/error.ts";
+import { problemsOf, showProblem } from "../config/problem.ts";
 
 /** Checks a channel's section of the configuration, and that it has the credentials which the schema leaves optional. */
 export function readSettings<Settings, Needed extends keyof Settings & string>(

@@ -1,5 +1,5 @@
 // Cuts a reply into messages that fit a platform once its markup and escapes are in.
-import type { Span } from "./markdown.js";
+import type { Span } from "./markdown.ts";
 
 export interface Format {
   /** No message is longer than this many UTF-16 units. */

@@ -1,20 +1,20 @@
 // `pi-reactor auth add | login | list | remove | reset`. A running host notices each change by itself.
 import { createInterface } from "node:readline/promises";
-import { duration } from "../../visualizations/figures.js";
-import { printableLine } from "../../visualizations/printable.js";
-import { type Profile, secretOf } from "../auth/credentials.js";
-import { missingKeyMessage } from "../auth/environment.js";
-import type { ProfileStatus } from "../auth/pool.js";
-import { knownProviders } from "../auth/roster.js";
-import { ReactorError } from "../config/error.js";
-import { closest } from "../config/spelling.js";
-import { catalogue } from "../pi/catalogue.js";
-import { oauth } from "../pi/oauth.js";
-import { printJson, printNote, printReply } from "./output.js";
-import { readSecret } from "./read-secret.js";
-import type { StoreFlags } from "./stored-session.js";
-import { printTable } from "./table.js";
-import { type OpenAgent, withAgent } from "./with-agent.js";
+import { duration } from "../../visualizations/figures.ts";
+import { printableLine } from "../../visualizations/printable.ts";
+import { type Profile, secretOf } from "../auth/credentials.ts";
+import { missingKeyMessage } from "../auth/environment.ts";
+import type { ProfileStatus } from "../auth/pool.ts";
+import { knownProviders } from "../auth/roster.ts";
+import { ReactorError } from "../config/error.ts";
+import { closest } from "../config/spelling.ts";
+import { catalogue } from "../pi/catalogue.ts";
+import { oauth } from "../pi/oauth.ts";
+import { printJson, printNote, printReply } from "./output.ts";
+import { readSecret } from "./read-secret.ts";
+import type { StoreFlags } from "./stored-session.ts";
+import { printTable } from "./table.ts";
+import { type OpenAgent, withAgent } from "./with-agent.ts";
 
 const say = (text: string) => printReply({ text });
 

@@ -1,13 +1,13 @@
 // What every command that runs sessions adds to its runtime: the log, and the inspector if it is asked for.
 import { once } from "node:events";
 import { merge, Subject } from "rxjs";
-import type { Runtime, RuntimeOptions } from "../api.js";
-import { createRuntimeWith } from "../create-runtime.js";
-import { logToFile } from "../diagnostics/log.js";
-import { logFileOf } from "../diagnostics/log-file.js";
-import type { RuntimeEvent } from "../diagnostics/runtime-event.js";
-import type { BuiltinTool } from "../tools/tool.js";
-import { printNote } from "./output.js";
+import type { Runtime, RuntimeOptions } from "../api.ts";
+import { createRuntimeWith } from "../create-runtime.ts";
+import { logToFile } from "../diagnostics/log.ts";
+import { logFileOf } from "../diagnostics/log-file.ts";
+import type { RuntimeEvent } from "../diagnostics/runtime-event.ts";
+import type { BuiltinTool } from "../tools/tool.ts";
+import { printNote } from "./output.ts";
 
 /** The flags of every command that runs sessions. */
 export interface RuntimeFlags {
@@ -65,7 +65,7 @@ export async function observe(runtime: Runtime, { inspect }: Pick<RuntimeFlags, 
 }
 
 async function inspectorFor(runtime: Runtime, port: true | number) {
-  const { startInspector } = await import("../../visualizations/inspector/index.js");
+  const { startInspector } = await import("../../visualizations/inspector/index.ts");
   const inspector = await startInspector(runtime, port === true ? {} : { port });
   printNote(`Inspector: ${inspector.url}`);
   return inspector;

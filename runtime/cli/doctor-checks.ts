@@ -1,19 +1,19 @@
 // What `doctor` looks at. It sends no model a message, and so costs nothing.
 import { statSync } from "node:fs";
-import { plural } from "../../visualizations/figures.js";
-import { knownProviders } from "../auth/roster.js";
-import { configuredChannels } from "../channels/configured.js";
-import { PACKAGES as CLUSTER_PACKAGES } from "../cluster/postgres/database.js";
-import { messageOf } from "../config/error.js";
-import type { Config } from "../config/schema.js";
-import { closest } from "../config/spelling.js";
-import { catalogue } from "../pi/catalogue.js";
-import { findSandbox } from "../sandbox/find-sandbox.js";
-import type { AgentServices } from "../session/agent-services.js";
-import { modelChain } from "../session/model-chain.js";
-import { hasBrowser } from "../tools/browser/find-browser.js";
-import { describeCooldown } from "./auth.js";
-import type { Services } from "./with-services.js";
+import { plural } from "../../visualizations/figures.ts";
+import { knownProviders } from "../auth/roster.ts";
+import { configuredChannels } from "../channels/configured.ts";
+import { PACKAGES as CLUSTER_PACKAGES } from "../cluster/postgres/database.ts";
+import { messageOf } from "../config/error.ts";
+import type { Config } from "../config/schema.ts";
+import { closest } from "../config/spelling.ts";
+import { catalogue } from "../pi/catalogue.ts";
+import { findSandbox } from "../sandbox/find-sandbox.ts";
+import type { AgentServices } from "../session/agent-services.ts";
+import { modelChain } from "../session/model-chain.ts";
+import { hasBrowser } from "../tools/browser/find-browser.ts";
+import { describeCooldown } from "./auth.ts";
+import type { Services } from "./with-services.ts";
 
 export interface Finding {
   readonly topic: string;

@@ -1,13 +1,13 @@
 // `pi-reactor doctor`: why the bot might be silent, and what to do about it.
-import { plural } from "../../visualizations/figures.js";
-import { paint } from "../../visualizations/paint.js";
-import { printable } from "../../visualizations/printable.js";
-import { hasCode, messageOf } from "../config/error.js";
-import { examine, type Finding } from "./doctor-checks.js";
-import { printJson } from "./output.js";
-import type { StoreFlags } from "./stored-session.js";
-import { hanging } from "./table.js";
-import { withServices } from "./with-services.js";
+import { plural } from "../../visualizations/figures.ts";
+import { paint } from "../../visualizations/paint.ts";
+import { printable } from "../../visualizations/printable.ts";
+import { hasCode, messageOf } from "../config/error.ts";
+import { examine, type Finding } from "./doctor-checks.ts";
+import { printJson } from "./output.ts";
+import type { StoreFlags } from "./stored-session.ts";
+import { hanging } from "./table.ts";
+import { withServices } from "./with-services.ts";
 
 const MARKS = { ok: ["green", "✓"], note: ["dim", "·"], warning: ["yellow", "!"], problem: ["red", "✗"] } as const;
 

@@ -1,18 +1,18 @@
 // `pi-reactor logs`.
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { errorGist } from "../../visualizations/error-gist.js";
-import { paint } from "../../visualizations/paint.js";
-import { printable, printableLine } from "../../visualizations/printable.js";
-import { loadConfig } from "../config/load.js";
-import { resolveStateDir } from "../config/state-dir.js";
-import { logFileOf } from "../diagnostics/log-file.js";
-import { LOG_LEVELS, type LogLevel } from "../diagnostics/log-lines.js";
-import { LogReader } from "../diagnostics/log-reader.js";
-import { interruption } from "./interruption.js";
-import { localTime, printNote } from "./output.js";
-import type { StoreFlags } from "./stored-session.js";
-import { hanging } from "./table.js";
+import { errorGist } from "../../visualizations/error-gist.ts";
+import { paint } from "../../visualizations/paint.ts";
+import { printable, printableLine } from "../../visualizations/printable.ts";
+import { loadConfig } from "../config/load.ts";
+import { resolveStateDir } from "../config/state-dir.ts";
+import { logFileOf } from "../diagnostics/log-file.ts";
+import { LOG_LEVELS, type LogLevel } from "../diagnostics/log-lines.ts";
+import { LogReader } from "../diagnostics/log-reader.ts";
+import { interruption } from "./interruption.ts";
+import { localTime, printNote } from "./output.ts";
+import type { StoreFlags } from "./stored-session.ts";
+import { hanging } from "./table.ts";
 
 interface LogFlags extends StoreFlags {
   readonly follow?: boolean;

@@ -2,8 +2,8 @@
 // Declares the commands and nothing more. Each loads its own code when it is run, so that `--help` is instant.
 import { createRequire } from "node:module";
 import { Argument, Command, Option } from "commander";
-import { messageOf } from "../config/error.js";
-import { LOG_LEVELS } from "../diagnostics/log-lines.js";
+import { messageOf } from "../config/error.ts";
+import { LOG_LEVELS } from "../diagnostics/log-lines.ts";
 import {
   chat,
   command,
@@ -15,8 +15,8 @@ import {
   whole,
   withInspectPort,
   withModel,
-} from "./options.js";
-import { printError } from "./output.js";
+} from "./options.ts";
+import { printError } from "./output.ts";
 
 const { version, description } = createRequire(import.meta.url)("pi-reactor/package.json");
 const program = new Command("pi-reactor")
@@ -31,11 +31,11 @@ function exit(code: number): void {
 program.commandsGroup("Talk to an agent:");
 
 host(program, "start", "open the terminal UI, or with no key a tour").action(async (flags) =>
-  exit(await (await import("./start.js")).start(flags)),
+  exit(await (await import("./start.ts")).start(flags)),
 );
 
 chat(program, "tui", "chat in the terminal", "tui").action(async (flags) =>
-  exit(await (await import("./tui.js")).tui(flags)),
+  exit(await (await import("./tui.ts")).tui(flags)),
 );
 
 chat(program, "run [prompt...]", "send one message (or stdin) and print the replies", "a new one")
@@ -43,16 +43,16 @@ chat(program, "run [prompt...]", "send one message (or stdin) and print the repl
   .option("--timeout <seconds>", "give up after this long", positive)
   .option("-v, --verbose", "print tool calls on stderr")
   .option("--json", "print the result as one line of JSON in place of the replies")
-  .action(async (words, flags) => exit(await (await import("./run.js")).run(words, flags)));
+  .action(async (words, flags) => exit(await (await import("./run.ts")).run(words, flags)));
 
 program.commandsGroup("Host it:");
 
 host(program, "serve", "run the gateway: channels, schedules and HTTP")
   .option("-p, --port <port>", "the port to listen on, in place of gateway.port", port)
-  .action(async (flags) => exit(await (await import("./serve.js")).serve(flags)));
+  .action(async (flags) => exit(await (await import("./serve.ts")).serve(flags)));
 
 host(program, "worker", "run a cluster's sessions").action(async (flags) =>
-  exit(await (await import("./worker.js")).worker(flags)),
+  exit(await (await import("./worker.ts")).worker(flags)),
 );
 
 program
@@ -64,21 +64,21 @@ program
   .option("--allow <command>", "a command that the agent may run; repeat for more", repeated)
   .option("--notify-with <command>", "a command that shows notifications")
   .option("--insecure", "permit an unencrypted connection to another computer")
-  .action(async (flags) => exit(await (await import("./node.js")).runNode(flags)));
+  .action(async (flags) => exit(await (await import("./node.ts")).runNode(flags)));
 
 program.commandsGroup("Set it up:");
 
 forAgent(program, "doctor", "check the set-up, and say how to mend it", "all that are configured")
   .option("--json", "print JSON")
-  .action(async (flags) => exit(await (await import("./doctor.js")).doctor(flags)));
+  .action(async (flags) => exit(await (await import("./doctor.ts")).doctor(flags)));
 
 forAgent(program, "models [filter]", "list the models that can be used")
   .option("--all", "include providers that have no key")
   .option("--json", "print JSON")
-  .action(async (filter, flags) => exit(await (await import("./models.js")).models(filter, flags)));
+  .action(async (filter, flags) => exit(await (await import("./models.ts")).models(filter, flags)));
 
 const auth = program.command("auth").description("manage provider keys and logins");
-const loadAuth = () => import("./auth.js");
+const loadAuth = () => import("./auth.ts");
 
 forAgent(auth, "add <provider[:name]>", "store a key, read from stdin or a prompt").action(async (target, flags) =>
   exit(await (await loadAuth()).add(target, flags)),
@@ -104,40 +104,40 @@ command(program, "logs", "print the log")
   .addOption(new Option("--level <level>", "only lines of this level and above").choices(LOG_LEVELS))
   .option("-n, --lines <count>", "how many past lines", whole(0), 100)
   .option("--json", "print the lines as they are stored")
-  .action(async (flags) => exit(await (await import("./logs.js")).logs(flags)));
+  .action(async (flags) => exit(await (await import("./logs.ts")).logs(flags)));
 
 const session = program.command("session").description("list, inspect, export and import sessions");
 
 forAgent(session, "list", "list the stored sessions, the latest first", "all")
   .option("--json", "print JSON")
-  .action(async (flags) => exit(await (await import("./session.js")).list(flags)));
+  .action(async (flags) => exit(await (await import("./session.ts")).list(flags)));
 forAgent(session, "inspect <id>", "show a session's tree, tokens, attempts and damage", "any")
   .option("--all", "every entry and run, not only the latest")
   .option("--json", "print JSON")
-  .action(async (id, flags) => exit(await (await import("./session.js")).inspect(id, flags)));
+  .action(async (id, flags) => exit(await (await import("./session.ts")).inspect(id, flags)));
 forAgent(
   session,
   "export <id> [file]",
   "write a session's transcript as pi's JSONL, to a file or stdout",
   "any",
-).action(async (id, file, flags) => exit(await (await import("./transfer.js")).exportSession(id, file, flags)));
+).action(async (id, file, flags) => exit(await (await import("./transfer.ts")).exportSession(id, file, flags)));
 forAgent(session, "import <file>", "make a new session from a JSONL transcript")
   .option("--key <key>", "the session's key (default: the one that it was exported from)")
-  .action(async (file, flags) => exit(await (await import("./transfer.js")).importSession(file, flags)));
+  .action(async (file, flags) => exit(await (await import("./transfer.ts")).importSession(file, flags)));
 
 forAgent(program, "profile", "show where each run's time went", "any")
   .addArgument(new Argument("[pi]", "the agent's runs, which is all that there is to profile").choices(["pi"]))
   .requiredOption("-s, --session <id>", "a session's key or id")
   .option("-n, --runs <count>", "how many of the latest runs", whole(1), 20)
   .option("--json", "print JSON")
-  .action(async (_subject, flags) => exit(await (await import("./profile.js")).profile(flags)));
+  .action(async (_subject, flags) => exit(await (await import("./profile.ts")).profile(flags)));
 
 withModel(forAgent(program, "prompt", "print the system prompt and each part's size"))
   .option("-s, --session <key>", "the session whose workspace is read")
   .addOption(new Option("--mode <mode>", "subagents get minimal").choices(["full", "minimal", "none"]))
   .option("--sizes", "print only the sizes")
   .option("--json", "print JSON")
-  .action(async (flags) => exit(await (await import("./prompt.js")).prompt(flags)));
+  .action(async (flags) => exit(await (await import("./prompt.ts")).prompt(flags)));
 
 program.helpCommand("help [command]", "show a command's options");
 

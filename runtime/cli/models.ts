@@ -1,13 +1,13 @@
-import { missingKeyMessage } from "../auth/environment.js";
-import { settingsFor } from "../config/agent-settings.js";
-import { messageOf, ReactorError } from "../config/error.js";
-import type { ModelSpec } from "../models/model.js";
-import { createModels } from "../models/resolve.js";
-import { catalogue } from "../pi/catalogue.js";
-import { printJson, printNote } from "./output.js";
-import type { StoreFlags } from "./stored-session.js";
-import { printTable } from "./table.js";
-import { withAgent } from "./with-agent.js";
+import { missingKeyMessage } from "../auth/environment.ts";
+import { settingsFor } from "../config/agent-settings.ts";
+import { messageOf, ReactorError } from "../config/error.ts";
+import type { ModelSpec } from "../models/model.ts";
+import { createModels } from "../models/resolve.ts";
+import { catalogue } from "../pi/catalogue.ts";
+import { printJson, printNote } from "./output.ts";
+import type { StoreFlags } from "./stored-session.ts";
+import { printTable } from "./table.ts";
+import { withAgent } from "./with-agent.ts";
 
 interface ModelFlags extends StoreFlags {
   /** Those of providers with no key too. */

@@ -1,11 +1,11 @@
 // `pi-reactor node`: lends this computer's allowed commands to a gateway.
 import { hostname } from "node:os";
-import { printableLine } from "../../visualizations/printable.js";
-import { ReactorError } from "../config/error.js";
-import { runCommand, wordsOf } from "../tools/nodes/commands.js";
-import { serveAsNode } from "../tools/nodes/node-client.js";
-import { allowedCommands, NODES_PATH, nodeName } from "../tools/nodes/protocol.js";
-import { interruption } from "./interruption.js";
+import { printableLine } from "../../visualizations/printable.ts";
+import { ReactorError } from "../config/error.ts";
+import { runCommand, wordsOf } from "../tools/nodes/commands.ts";
+import { serveAsNode } from "../tools/nodes/node-client.ts";
+import { allowedCommands, NODES_PATH, nodeName } from "../tools/nodes/protocol.ts";
+import { interruption } from "./interruption.ts";
 
 interface NodeArguments {
   /** The gateway's address. */

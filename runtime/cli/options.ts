@@ -1,6 +1,6 @@
 // The options that commands share, and the parsers of their values.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { THINK_LEVELS } from "../../machines/failure.js";
+import { THINK_LEVELS } from "../../machines/failure.ts";
 
 /** A command that reads the configuration and the state folder. */
 export function command(parent: Command, usage: string, summary: string): Command {

@@ -1,7 +1,7 @@
 // What the commands print. Models' and users' text goes through here, so it never steers the terminal.
-import type { Reply } from "../../streams/reply.js";
-import { paint } from "../../visualizations/paint.js";
-import { printable, printableLine } from "../../visualizations/printable.js";
+import type { Reply } from "../../streams/reply.ts";
+import { paint } from "../../visualizations/paint.ts";
+import { printable, printableLine } from "../../visualizations/printable.ts";
 
 export function printReply({ text, mediaUrls = [] }: Reply): void {
   const lines = [text, ...mediaUrls.map((url) => `MEDIA:${url}`)].filter(Boolean);

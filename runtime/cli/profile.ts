@@ -1,10 +1,10 @@
 // `pi-reactor profile`: where each run's time went.
-import { duration, plural } from "../../visualizations/figures.js";
-import { paint } from "../../visualizations/paint.js";
-import { PHASES, type Phases, phasesOf } from "../diagnostics/phases.js";
-import { printJson, printNote } from "./output.js";
-import { findSession, type StoreFlags, withStores } from "./stored-session.js";
-import { printTable } from "./table.js";
+import { duration, plural } from "../../visualizations/figures.ts";
+import { paint } from "../../visualizations/paint.ts";
+import { PHASES, type Phases, phasesOf } from "../diagnostics/phases.ts";
+import { printJson, printNote } from "./output.ts";
+import { findSession, type StoreFlags, withStores } from "./stored-session.ts";
+import { printTable } from "./table.ts";
 
 interface ProfileFlags extends StoreFlags {
   readonly session: string;

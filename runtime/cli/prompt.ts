@@ -1,18 +1,18 @@
 // `pi-reactor prompt`: what the model is told before the conversation, and what that costs.
-import { printable } from "../../visualizations/printable.js";
-import { hasCode } from "../config/error.js";
-import { estimateTokens } from "../context/window.js";
-import type { ModelSpec } from "../models/model.js";
-import type { AgentServices } from "../session/agent-services.js";
-import { type Briefing, brief } from "../session/briefing.js";
-import { originOf } from "../session/job.js";
-import { modelChain } from "../session/model-chain.js";
-import { requestOf } from "../session/request.js";
-import type { RunOptions } from "../stores/run.js";
-import { printJson, printNote } from "./output.js";
-import type { StoreFlags } from "./stored-session.js";
-import { printTable } from "./table.js";
-import { withServices } from "./with-services.js";
+import { printable } from "../../visualizations/printable.ts";
+import { hasCode } from "../config/error.ts";
+import { estimateTokens } from "../context/window.ts";
+import type { ModelSpec } from "../models/model.ts";
+import type { AgentServices } from "../session/agent-services.ts";
+import { type Briefing, brief } from "../session/briefing.ts";
+import { originOf } from "../session/job.ts";
+import { modelChain } from "../session/model-chain.ts";
+import { requestOf } from "../session/request.ts";
+import type { RunOptions } from "../stores/run.ts";
+import { printJson, printNote } from "./output.ts";
+import type { StoreFlags } from "./stored-session.ts";
+import { printTable } from "./table.ts";
+import { withServices } from "./with-services.ts";
 
 interface PromptFlags extends StoreFlags {
   readonly session?: string;

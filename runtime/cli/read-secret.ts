@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { ReactorError } from "../config/error.js";
+import { ReactorError } from "../config/error.ts";
 
 /** From a pipe, or typed unseen. Never from an argument, which the shell's history and `ps` would show. */
 export async function readSecret(prompt: string): Promise<string> {

@@ -2,13 +2,13 @@
 import { randomUUID } from "node:crypto";
 import { fstatSync } from "node:fs";
 import { text as readAll } from "node:stream/consumers";
-import type { ThinkLevel } from "../../machines/failure.js";
-import { failureOf } from "../../visualizations/error-gist.js";
-import { ReactorError } from "../config/error.js";
-import type { RunReply } from "../stores/run.js";
-import { openRuntime, printWarnings, type RuntimeFlags, stayForInspector } from "./cli-runtime.js";
-import { interruption } from "./interruption.js";
-import { printError, printJson, printNote, printReply } from "./output.js";
+import type { ThinkLevel } from "../../machines/failure.ts";
+import { failureOf } from "../../visualizations/error-gist.ts";
+import { ReactorError } from "../config/error.ts";
+import type { RunReply } from "../stores/run.ts";
+import { openRuntime, printWarnings, type RuntimeFlags, stayForInspector } from "./cli-runtime.ts";
+import { interruption } from "./interruption.ts";
+import { printError, printJson, printNote, printReply } from "./output.ts";
 
 /** The flags of the commands that talk to an agent. */
 export interface ChatFlags extends RuntimeFlags {

@@ -1,8 +1,8 @@
 // `pi-reactor serve`: the gateway, until it is told to stop. Its address goes to stdout, and its notices to stderr.
-import { type Gateway, startGateway } from "../gateway/index.js";
-import { ignoredKeysWarning } from "../session/notices.js";
-import { type Observation, observe, printWarnings, type RuntimeFlags } from "./cli-runtime.js";
-import { printNote } from "./output.js";
+import { type Gateway, startGateway } from "../gateway/index.ts";
+import { ignoredKeysWarning } from "../session/notices.ts";
+import { type Observation, observe, printWarnings, type RuntimeFlags } from "./cli-runtime.ts";
+import { printNote } from "./output.ts";
 
 interface ServeFlags extends RuntimeFlags {
   readonly port?: number;

@@ -1,15 +1,15 @@
 // `pi-reactor session list` and `session inspect`.
-import { errorGist } from "../../visualizations/error-gist.js";
-import { ago, count, duration, plural } from "../../visualizations/figures.js";
-import { paint } from "../../visualizations/paint.js";
-import { printableLine } from "../../visualizations/printable.js";
-import { ReactorError } from "../config/error.js";
-import { drawTree, type RunReport, type SessionReport, sessionReport } from "../diagnostics/session-report.js";
-import { SETTLED_RUNS_KEPT } from "../stores/retention.js";
-import type { SessionAddress } from "../stores/stores.js";
-import { localTime, printJson, printNote } from "./output.js";
-import { findSession, type StoreFlags, withStores } from "./stored-session.js";
-import { cutToScreen, hanging, printTable } from "./table.js";
+import { errorGist } from "../../visualizations/error-gist.ts";
+import { ago, count, duration, plural } from "../../visualizations/figures.ts";
+import { paint } from "../../visualizations/paint.ts";
+import { printableLine } from "../../visualizations/printable.ts";
+import { ReactorError } from "../config/error.ts";
+import { drawTree, type RunReport, type SessionReport, sessionReport } from "../diagnostics/session-report.ts";
+import { SETTLED_RUNS_KEPT } from "../stores/retention.ts";
+import type { SessionAddress } from "../stores/stores.ts";
+import { localTime, printJson, printNote } from "./output.ts";
+import { findSession, type StoreFlags, withStores } from "./stored-session.ts";
+import { cutToScreen, hanging, printTable } from "./table.ts";
 
 interface SessionFlags extends StoreFlags {
   readonly json?: boolean;

@@ -1,18 +1,18 @@
 // `pi-reactor start`, and so `npm start`: a real model if there is a key for one, else the scripted tour.
-import { settingsFor } from "../config/agent-settings.js";
-import { hasCode } from "../config/error.js";
-import { createModels } from "../models/resolve.js";
-import { catalogue } from "../pi/catalogue.js";
-import type { RuntimeFlags } from "./cli-runtime.js";
-import { type OpenAgent, withAgent } from "./with-agent.js";
+import { settingsFor } from "../config/agent-settings.ts";
+import { hasCode } from "../config/error.ts";
+import { createModels } from "../models/resolve.ts";
+import { catalogue } from "../pi/catalogue.ts";
+import type { RuntimeFlags } from "./cli-runtime.ts";
+import { type OpenAgent, withAgent } from "./with-agent.ts";
 
 const GREETING = "Hello! In two sentences, who are you and which tools do you have?";
 
 export async function start(flags: RuntimeFlags): Promise<number> {
-  if (!(await withAgent(flags, hasModel))) return (await import("./tour.js")).tour(flags);
-  if (process.stdin.isTTY && process.stdout.isTTY) return (await import("./tui.js")).tui(flags);
+  if (!(await withAgent(flags, hasModel))) return (await import("./tour.ts")).tour(flags);
+  if (process.stdin.isTTY && process.stdout.isTTY) return (await import("./tui.ts")).tui(flags);
   console.log(`> ${GREETING}`);
-  return (await import("./run.js")).answer(GREETING, flags);
+  return (await import("./run.ts")).answer(GREETING, flags);
 }
 
 /** Credentials that are there for something else, as AWS's often are, come with no default model. */

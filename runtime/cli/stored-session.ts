@@ -1,12 +1,12 @@
 // How the commands that only read sessions find one. They take no lease, so they are safe beside a running host.
 import { existsSync } from "node:fs";
 import { basename, resolve } from "node:path";
-import { ReactorError } from "../config/error.js";
-import { loadConfig } from "../config/load.js";
-import type { Config } from "../config/schema.js";
-import { resolveStateDir } from "../config/state-dir.js";
-import { openStores } from "../open-stores.js";
-import type { SessionAddress, Stores } from "../stores/stores.js";
+import { ReactorError } from "../config/error.ts";
+import { loadConfig } from "../config/load.ts";
+import type { Config } from "../config/schema.ts";
+import { resolveStateDir } from "../config/state-dir.ts";
+import { openStores } from "../open-stores.ts";
+import type { SessionAddress, Stores } from "../stores/stores.ts";
 
 export interface StoreFlags {
   readonly config?: string;

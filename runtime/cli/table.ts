@@ -1,6 +1,6 @@
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
-import { paint } from "../../visualizations/paint.js";
-import { printableLine } from "../../visualizations/printable.js";
+import { paint } from "../../visualizations/paint.ts";
+import { printableLine } from "../../visualizations/printable.ts";
 
 const GAP = "  ";
 const NARROWEST_LAST_COLUMN = 20;

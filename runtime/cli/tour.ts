@@ -2,13 +2,13 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { SessionState } from "../../machines/session.js";
-import { paint } from "../../visualizations/paint.js";
-import type { SendOptions, Session } from "../api.js";
-import { type ScriptedProvider, type ScriptedStep, startScriptedProvider } from "../testing/index.js";
-import { type ObservedRuntime, openRuntime, type RuntimeFlags, stayForInspector } from "./cli-runtime.js";
-import { interruption } from "./interruption.js";
-import { hanging } from "./table.js";
+import type { SessionState } from "../../machines/session.ts";
+import { paint } from "../../visualizations/paint.ts";
+import type { SendOptions, Session } from "../api.ts";
+import { type ScriptedProvider, type ScriptedStep, startScriptedProvider } from "../testing/index.ts";
+import { type ObservedRuntime, openRuntime, type RuntimeFlags, stayForInspector } from "./cli-runtime.ts";
+import { interruption } from "./interruption.ts";
+import { hanging } from "./table.ts";
 
 interface Scene {
   readonly title: string;

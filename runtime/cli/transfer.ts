@@ -2,12 +2,12 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
-import { ReactorError } from "../config/error.js";
-import { storageError } from "../stores/errors.js";
-import { readTranscript } from "../stores/files/transcript-reader.js";
-import type { Transcript } from "../stores/transcript.js";
-import { printJson, printNote } from "./output.js";
-import { findSession, type StoreFlags, withStores } from "./stored-session.js";
+import { ReactorError } from "../config/error.ts";
+import { storageError } from "../stores/errors.ts";
+import { readTranscript } from "../stores/files/transcript-reader.ts";
+import type { Transcript } from "../stores/transcript.ts";
+import { printJson, printNote } from "./output.ts";
+import { findSession, type StoreFlags, withStores } from "./stored-session.ts";
 
 export function exportSession(id: string, file: string | undefined, flags: StoreFlags): Promise<number> {
   return withStores(flags, async (stores) => {

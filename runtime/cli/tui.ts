@@ -1,21 +1,21 @@
 // `pi-reactor tui`: hands a runtime to the terminal UI.
 import { resolve } from "node:path";
 import { filter, map } from "rxjs";
-import type { TuiHost } from "../../visualizations/tui/host.js";
-import { runTui } from "../../visualizations/tui/index.js";
-import type { Runtime } from "../api.js";
-import { missingKeyMessage } from "../auth/environment.js";
-import { ReactorError } from "../config/error.js";
-import { expandHome } from "../config/state-dir.js";
-import { contextLimits } from "../context/window.js";
-import type { ModelSpec } from "../models/model.js";
-import { catalogue } from "../pi/catalogue.js";
-import type { AgentServices } from "../session/agent-services.js";
-import { modelChain } from "../session/model-chain.js";
-import { openRuntime } from "./cli-runtime.js";
-import { interruption } from "./interruption.js";
-import type { ChatFlags } from "./run.js";
-import { withServices } from "./with-services.js";
+import type { TuiHost } from "../../visualizations/tui/host.ts";
+import { runTui } from "../../visualizations/tui/index.ts";
+import type { Runtime } from "../api.ts";
+import { missingKeyMessage } from "../auth/environment.ts";
+import { ReactorError } from "../config/error.ts";
+import { expandHome } from "../config/state-dir.ts";
+import { contextLimits } from "../context/window.ts";
+import type { ModelSpec } from "../models/model.ts";
+import { catalogue } from "../pi/catalogue.ts";
+import type { AgentServices } from "../session/agent-services.ts";
+import { modelChain } from "../session/model-chain.ts";
+import { openRuntime } from "./cli-runtime.ts";
+import { interruption } from "./interruption.ts";
+import type { ChatFlags } from "./run.ts";
+import { withServices } from "./with-services.ts";
 
 const OWN_FOLDER = "The agent works in a folder of its own. --workspace . gives it this one.";
 

@@ -1,12 +1,12 @@
 import { join } from "node:path";
-import { openProfileStore, type ProfileStore } from "../auth/profile-store.js";
-import { createProfilePool } from "../auth/profiles.js";
-import type { Config } from "../config/schema.js";
-import { catalogue } from "../pi/catalogue.js";
-import { oauth } from "../pi/oauth.js";
-import { agentFolder } from "../stores/files/names.js";
-import { printNote } from "./output.js";
-import { type StoreFlags, withStores } from "./stored-session.js";
+import { openProfileStore, type ProfileStore } from "../auth/profile-store.ts";
+import { createProfilePool } from "../auth/profiles.ts";
+import type { Config } from "../config/schema.ts";
+import { catalogue } from "../pi/catalogue.ts";
+import { oauth } from "../pi/oauth.ts";
+import { agentFolder } from "../stores/files/names.ts";
+import { printNote } from "./output.ts";
+import { type StoreFlags, withStores } from "./stored-session.ts";
 
 export interface OpenAgent {
   readonly agentId: string;

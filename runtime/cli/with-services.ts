@@ -1,12 +1,12 @@
-import type { AgentOptions } from "../api.js";
-import { type LoadedConfig, loadConfig } from "../config/load.js";
-import { resolveStateDir } from "../config/state-dir.js";
-import { openStores } from "../open-stores.js";
-import { assembleRuntime, type Footing } from "../runtime.js";
-import type { AgentServices } from "../session/agent-services.js";
-import { WarmSessions } from "../session/warm-sessions.js";
-import type { Stores } from "../stores/stores.js";
-import type { StoreFlags } from "./stored-session.js";
+import type { AgentOptions } from "../api.ts";
+import { type LoadedConfig, loadConfig } from "../config/load.ts";
+import { resolveStateDir } from "../config/state-dir.ts";
+import { openStores } from "../open-stores.ts";
+import { assembleRuntime, type Footing } from "../runtime.ts";
+import type { AgentServices } from "../session/agent-services.ts";
+import { WarmSessions } from "../session/warm-sessions.ts";
+import type { Stores } from "../stores/stores.ts";
+import type { StoreFlags } from "./stored-session.ts";
 
 export interface Services extends LoadedConfig {
   readonly stores: Stores;

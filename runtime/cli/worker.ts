@@ -1,10 +1,10 @@
 // `pi-reactor worker`: runs a cluster's sessions until it is told to stop.
 import { once } from "node:events";
-import { startWorkerRuntime } from "../cluster/worker/worker.js";
-import { ignoredKeysWarning } from "../session/notices.js";
-import { observe, printWarnings, type RuntimeFlags } from "./cli-runtime.js";
-import { interruption } from "./interruption.js";
-import { printNote } from "./output.js";
+import { startWorkerRuntime } from "../cluster/worker/worker.ts";
+import { ignoredKeysWarning } from "../session/notices.ts";
+import { observe, printWarnings, type RuntimeFlags } from "./cli-runtime.ts";
+import { interruption } from "./interruption.ts";
+import { printNote } from "./output.ts";
 
 export async function worker(flags: RuntimeFlags): Promise<number> {
   const stop = interruption();

@@ -1,8 +1,8 @@
 // How an agent's options get from a caller to a worker. Settings are stored with each message. Keys and code cannot
 // be, so the card names them, and a worker that lacks one refuses the run rather than answer with others.
-import type { AgentOptions, RuntimeOptions } from "../api.js";
-import { hostProfiles } from "../auth/credentials.js";
-import { ReactorError } from "../config/error.js";
+import type { AgentOptions, RuntimeOptions } from "../api.ts";
+import { hostProfiles } from "../auth/credentials.ts";
+import { ReactorError } from "../config/error.ts";
 
 type HostCode = Pick<RuntimeOptions, "tools" | "approveToolCall" | "extensions">;
 

@@ -1,13 +1,13 @@
 // One process's link to its cluster: the tables, the queues, and the hints that spare everyone from polling.
 import { map, type Observable, share } from "rxjs";
-import { ReactorError } from "../config/error.js";
-import type { Config } from "../config/schema.js";
-import type { SessionAddress, Stores } from "../stores/stores.js";
-import { type Database, DEFAULT_SCHEMA } from "./postgres/database.js";
-import { sessionRow } from "./postgres/leases.js";
-import { Listener } from "./postgres/listener.js";
-import { openDatabase, postgresStores } from "./postgres/postgres-stores.js";
-import { Queues } from "./queues.js";
+import { ReactorError } from "../config/error.ts";
+import type { Config } from "../config/schema.ts";
+import type { SessionAddress, Stores } from "../stores/stores.ts";
+import { type Database, DEFAULT_SCHEMA } from "./postgres/database.ts";
+import { sessionRow } from "./postgres/leases.ts";
+import { Listener } from "./postgres/listener.ts";
+import { openDatabase, postgresStores } from "./postgres/postgres-stores.ts";
+import { Queues } from "./queues.ts";
 
 /** Heard by every process. A hint that is lost only costs time: the tables have the same news, and are polled. */
 export interface Hint {
@@ -20,14 +20,18 @@ export interface Hint {
 
 export class Connection {
   readonly hints$: Observable<Hint>;
+  readonly database: Database;
+  readonly stores: Stores;
+  readonly queues: Queues;
+  readonly listener: Listener;
+  private readonly channel: string;
 
-  private constructor(
-    readonly database: Database,
-    readonly stores: Stores,
-    readonly queues: Queues,
-    readonly listener: Listener,
-    private readonly channel: string,
-  ) {
+  private constructor(database: Database, stores: Stores, queues: Queues, listener: Listener, channel: string) {
+    this.database = database;
+    this.stores = stores;
+    this.queues = queues;
+    this.listener = listener;
+    this.channel = channel;
     this.hints$ = listener.on(channel).pipe(
       map((text) => text.split(" ")),
       map(([kind, session = "", run, count]) => ({ kind: kind as Hint["kind"], session, run, count: Number(count) })),

@@ -1,10 +1,10 @@
 // pg-boss decides which worker does what, and notices one that has died. Its jobs only point at what is in our tables.
 import type { JobAttempt, PgBoss } from "pg-boss";
-import { messageOf, ReactorError } from "../config/error.js";
-import { loadOptional } from "../config/optional-package.js";
-import type { SessionAddress } from "../stores/stores.js";
-import { type Database, PACKAGES } from "./postgres/database.js";
-import { sessionRow } from "./postgres/leases.js";
+import { messageOf, ReactorError } from "../config/error.ts";
+import { loadOptional } from "../config/optional-package.ts";
+import type { SessionAddress } from "../stores/stores.ts";
+import { type Database, PACKAGES } from "./postgres/database.ts";
+import { sessionRow } from "./postgres/leases.ts";
 
 /** A job that has work waiting in a session. The address is JSON, as `jsonb` would refuse some keys. */
 export interface SessionJob extends JobAttempt {
@@ -31,11 +31,12 @@ const clock = {
 export class Queues {
   /** Told of the faults in pg-boss's own background work, which it tries again by itself. */
   onFault: (text: string) => void = () => {};
+  private readonly boss: PgBoss;
+  private readonly database: Database;
 
-  private constructor(
-    private readonly boss: PgBoss,
-    private readonly database: Database,
-  ) {
+  private constructor(boss: PgBoss, database: Database) {
+    this.boss = boss;
+    this.database = database;
     // Its pollers emit a plain object with an error's fields.
     boss.on("error", (error) => this.onFault(database.explain(Object.assign(new Error(error.message), error)).message));
   }

@@ -1,10 +1,10 @@
 // Carries what a run's observables emit from its worker to its caller, by NOTIFY on the caller's channel.
 // Replies and results are relayed only once they are stored, so a caller that misses them finds them in the tables.
 import { filter, map, type Observable, scan } from "rxjs";
-import type { ToolActivity } from "../../streams/tool-activity.js";
-import type { RunEvent } from "../diagnostics/runtime-event.js";
-import type { Database } from "./postgres/database.js";
-import type { RunKey } from "./postgres/sent-runs.js";
+import type { ToolActivity } from "../../streams/tool-activity.ts";
+import type { RunEvent } from "../diagnostics/runtime-event.ts";
+import type { Database } from "./postgres/database.ts";
+import type { RunKey } from "./postgres/sent-runs.ts";
 
 export type Emission =
   | RunEvent
@@ -32,8 +32,11 @@ export class Relay {
   #timer?: NodeJS.Timeout;
   #sending?: Promise<void>;
   #due = false;
+  private readonly database: Database;
 
-  constructor(private readonly database: Database) {}
+  constructor(database: Database) {
+    this.database = database;
+  }
 
   add(caller: string, label: Omit<Parcel, "emissions">, emission: Emission): void {
     const parcels = this.#waiting.get(caller) ?? [];

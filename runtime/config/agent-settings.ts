@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
-import type { AgentSettings } from "./agents.js";
-import type { Config } from "./schema.js";
-import { expandHome } from "./state-dir.js";
+import type { AgentSettings } from "./agents.ts";
+import type { Config } from "./schema.ts";
+import { expandHome } from "./state-dir.ts";
 
 type ToolPolicy = Config["agents"]["list"][number]["tools"];
 

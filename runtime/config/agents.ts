@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { THINK_LEVELS } from "../../machines/failure.js";
-import { sandboxSchema } from "./sandbox.js";
-import { count, duration, positive, seconds, share } from "./values.js";
+import { THINK_LEVELS } from "../../machines/failure.ts";
+import { sandboxSchema } from "./sandbox.ts";
+import { count, duration, positive, seconds, share } from "./values.ts";
 
 const modelChoice = z.union([
   z.string().min(1),

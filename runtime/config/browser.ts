@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ssrfPolicySchema, toolTimeout } from "./web.js";
+import { ssrfPolicySchema, toolTimeout } from "./web.ts";
 
 const devToolsUrl = z.url({ protocol: /^(http|ws)s?$/, error: "expected an http(s) or ws(s) URL" });
 

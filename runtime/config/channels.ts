@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, positive } from "./values.js";
+import { count, positive } from "./values.ts";
 
 /** A longer number has lost digits by the time it is parsed, and would name somebody else. */
 const id = z

@@ -1,13 +1,11 @@
 /** A fault that the host can put right. The message names the cause and the remedy; `code` is for programs. */
 export class ReactorError extends Error {
   override readonly name: string = "ReactorError";
+  readonly code: string;
 
-  constructor(
-    readonly code: string,
-    message: string,
-    options?: ErrorOptions,
-  ) {
+  constructor(code: string, message: string, options?: ErrorOptions) {
     super(message, options);
+    this.code = code;
   }
 }
 

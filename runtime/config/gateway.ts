@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count } from "./values.js";
+import { count } from "./values.ts";
 
 /** `gateway`. */
 export const gatewaySchema = z.strictObject({

@@ -1,13 +1,13 @@
 import { readFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { modelChoice } from "./agent-settings.js";
-import { codeOf, messageOf, ReactorError } from "./error.js";
-import { translate } from "./openclaw.js";
-import { type Problem, problemsOf, showPath, showProblem } from "./problem.js";
-import { type Config, type ConfigInput, configSchema } from "./schema.js";
-import { sift, type Variables } from "./sift.js";
-import { expandHome } from "./state-dir.js";
-import { isRecord } from "./values.js";
+import { modelChoice } from "./agent-settings.ts";
+import { codeOf, messageOf, ReactorError } from "./error.ts";
+import { translate } from "./openclaw.ts";
+import { type Problem, problemsOf, showPath, showProblem } from "./problem.ts";
+import { type Config, type ConfigInput, configSchema } from "./schema.ts";
+import { sift, type Variables } from "./sift.ts";
+import { expandHome } from "./state-dir.ts";
+import { isRecord } from "./values.ts";
 
 export interface LoadedConfig {
   readonly config: Config;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { positive } from "./values.js";
+import { positive } from "./values.ts";
 
 const texts = z.record(z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String));
 

@@ -1,5 +1,5 @@
 // Keys that mean something here, put where they mean nothing. To ignore one would drop a setting that was meant.
-import { agentSchema } from "./agents.js";
+import { agentSchema } from "./agents.ts";
 
 const HOMES = new Map([
   ["providers", "models.providers"],

@@ -1,5 +1,5 @@
 // Where OpenClaw's configuration says something that ours has no word for. Paths are dotted, with no list indexes.
-import { isRecord } from "./values.js";
+import { isRecord } from "./values.ts";
 
 /** Real keys of OpenClaw's, each with the key of ours that it looks like a slip of. */
 const LOOKALIKES = new Map([["x_search", "search"]]);

@@ -1,4 +1,4 @@
-import { codeOf, ReactorError } from "./error.js";
+import { codeOf, ReactorError } from "./error.ts";
 
 /** Loads an optional peer on first use: `loadOptional("grammy", "The Telegram channel", () => import("grammy"))`. */
 export async function loadOptional<T>(install: string, feature: string, load: () => Promise<T>): Promise<T> {

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { THINK_LEVELS } from "../../machines/failure.js";
-import { positive } from "./values.js";
+import { THINK_LEVELS } from "../../machines/failure.ts";
+import { positive } from "./values.ts";
 
 /** The wire formats that pi speaks, and `ollama`, which is served through Ollama's OpenAI-compatible address. */
 const api = z.enum([

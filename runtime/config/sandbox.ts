@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { positive } from "./values.js";
+import { positive } from "./values.ts";
 
 export const sandboxSchema = z.strictObject({
   mode: z.enum(["off", "non-main", "all"]).default("all"),

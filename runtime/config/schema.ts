@@ -1,13 +1,13 @@
 import { z } from "zod";
-import { agentSchema } from "./agents.js";
-import { authSchema } from "./auth.js";
-import { browserSchema } from "./browser.js";
-import { channelsSchema } from "./channels.js";
-import { gatewaySchema } from "./gateway.js";
-import { mcpSchema } from "./mcp.js";
-import { providerSchema } from "./providers.js";
-import { toolPolicySchema, toolsSchema } from "./tools.js";
-import { count, positive } from "./values.js";
+import { agentSchema } from "./agents.ts";
+import { authSchema } from "./auth.ts";
+import { browserSchema } from "./browser.ts";
+import { channelsSchema } from "./channels.ts";
+import { gatewaySchema } from "./gateway.ts";
+import { mcpSchema } from "./mcp.ts";
+import { providerSchema } from "./providers.ts";
+import { toolPolicySchema, toolsSchema } from "./tools.ts";
+import { count, positive } from "./values.ts";
 
 /** Once loaded, an entry holds all of that agent's settings: its own, laid over `agents.defaults`. */
 const listedAgent = agentSchema.extend({ id: z.string().min(1), tools: toolPolicySchema.optional() });

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { homeOf } from "./misplaced.js";
-import { isOpenClawFeature, isOpenClawKey, referencedVariable, translate } from "./openclaw.js";
-import { type Path, type Problem, showPath } from "./problem.js";
-import { misspelt } from "./spelling.js";
-import { isRecord } from "./values.js";
+import { homeOf } from "./misplaced.ts";
+import { isOpenClawFeature, isOpenClawKey, referencedVariable, translate } from "./openclaw.ts";
+import { type Path, type Problem, showPath } from "./problem.ts";
+import { misspelt } from "./spelling.ts";
+import { isRecord } from "./values.ts";
 
 type Schema = z.core.$ZodType;
 

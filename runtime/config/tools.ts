@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { count, seconds } from "./values.js";
-import { webSchema } from "./web.js";
+import { count, seconds } from "./values.ts";
+import { webSchema } from "./web.ts";
 
 const profile = z.enum(["minimal", "messaging", "coding", "full"]);
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, positive } from "./values.js";
+import { count, positive } from "./values.ts";
 
 const httpUrl = z.url({ protocol: /^https?$/, error: "expected an http or https URL" });
 

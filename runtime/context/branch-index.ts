@@ -1,7 +1,7 @@
 // Where the messages of a transcript's current branch are stored, so that a page of its history reads only its own.
-import type { Located, Spot, TranscriptParts, TranscriptStamp } from "../stores/stores.js";
-import type { Entry } from "../stores/transcript.js";
-import { type HistoryItem, type HistoryPage, itemOf, noteHeartbeat, notOnBranch } from "./history.js";
+import type { Located, Spot, TranscriptParts, TranscriptStamp } from "../stores/stores.ts";
+import type { Entry } from "../stores/transcript.ts";
+import { type HistoryItem, type HistoryPage, itemOf, noteHeartbeat, notOnBranch } from "./history.ts";
 
 /** How many messages are read at once. Some give no item, so a page may need more than its limit. */
 const MIN_BATCH = 16;
@@ -20,8 +20,11 @@ export class BranchIndex {
   readonly #places = new Map<string, number>();
   readonly #heartbeats = new Set<string>();
   #leaf: Link | undefined;
+  stamp: TranscriptStamp;
 
-  private constructor(public stamp: TranscriptStamp) {}
+  private constructor(stamp: TranscriptStamp) {
+    this.stamp = stamp;
+  }
 
   /**
    * `stamp` was taken before the transcript was read. An index holds no text, so there is none for a branch with an

@@ -1,9 +1,9 @@
 // The facts that pass from summary to summary as data, so that no summariser can lose or bend them.
-import type { ToolCallPart } from "../stores/transcript.js";
-import { clipToTokens } from "./clip.js";
-import type { CompactionEntry } from "./conversation.js";
-import { type ModelMessage, textOf } from "./entry-message.js";
-import { estimateTokens } from "./window.js";
+import type { ToolCallPart } from "../stores/transcript.ts";
+import { clipToTokens } from "./clip.ts";
+import type { CompactionEntry } from "./conversation.ts";
+import { type ModelMessage, textOf } from "./entry-message.ts";
+import { estimateTokens } from "./window.ts";
 
 const MAX_FILES = 200;
 const MAX_FAILURES = 8;

@@ -1,7 +1,7 @@
 // Cutting text to size, never through a surrogate pair.
-import type { ToolResultMessage } from "../stores/transcript.js";
-import { textOf, textPart } from "./entry-message.js";
-import { estimateTokens } from "./window.js";
+import type { ToolResultMessage } from "../stores/transcript.ts";
+import { textOf, textPart } from "./entry-message.ts";
+import { estimateTokens } from "./window.ts";
 
 const NOTE_TOKENS = 14;
 

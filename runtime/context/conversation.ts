@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { extend } from "../config/extend.js";
-import type { Entry, EntryBody, ToolCallPart } from "../stores/transcript.js";
-import { modelMessage } from "./entry-message.js";
+import { extend } from "../config/extend.ts";
+import type { Entry, EntryBody, ToolCallPart } from "../stores/transcript.ts";
+import { modelMessage } from "./entry-message.ts";
 
 export type CompactionEntry = Extract<Entry, { type: "compaction" }>;
 

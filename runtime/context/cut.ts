@@ -1,7 +1,7 @@
 // Where a compaction divides the history into what is summarised and what is kept word for word.
-import type { Entry } from "../stores/transcript.js";
-import type { CarryOver } from "./carry-over.js";
-import { isPrompt, type ModelMessage, textOf } from "./entry-message.js";
+import type { Entry } from "../stores/transcript.ts";
+import type { CarryOver } from "./carry-over.ts";
+import { isPrompt, type ModelMessage, textOf } from "./entry-message.ts";
 
 export interface Item {
   readonly entry: Entry;

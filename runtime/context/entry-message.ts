@@ -8,7 +8,7 @@ import type {
   TextPart,
   ToolCallPart,
   ToolResultMessage,
-} from "../stores/transcript.js";
+} from "../stores/transcript.ts";
 
 export type Part = TextPart | ImagePart;
 

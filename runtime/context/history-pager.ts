@@ -1,11 +1,11 @@
 // Pages of stored histories. Only a transcript's whole tree says which entries are on its branch and what ids the mended
 // ones have, so the first page reads it all. That leaves an index, and later pages cost by their limit.
 import { LRUCache } from "lru-cache";
-import { Serial } from "../stores/serial.js";
-import type { SessionAddress, Stores, TranscriptParts } from "../stores/stores.js";
-import { BranchIndex } from "./branch-index.js";
-import { currentBranch } from "./conversation.js";
-import { type HistoryItem, type HistoryPage, historyOf } from "./history.js";
+import { Serial } from "../stores/serial.ts";
+import type { SessionAddress, Stores, TranscriptParts } from "../stores/stores.ts";
+import { BranchIndex } from "./branch-index.ts";
+import { currentBranch } from "./conversation.ts";
+import { type HistoryItem, type HistoryPage, historyOf } from "./history.ts";
 
 /** Over all indexes. A longer transcript is indexed too, but alone. */
 const MAX_ENTRIES = 200_000;

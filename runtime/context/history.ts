@@ -1,8 +1,8 @@
-import { visibleReply } from "../../streams/visible-text.js";
-import { ReactorError } from "../config/error.js";
-import type { Entry } from "../stores/transcript.js";
-import type { Conversation } from "./conversation.js";
-import { isPrompt, modelMessage, textOf } from "./entry-message.js";
+import { visibleReply } from "../../streams/visible-text.ts";
+import { ReactorError } from "../config/error.ts";
+import type { Entry } from "../stores/transcript.ts";
+import type { Conversation } from "./conversation.ts";
+import { isPrompt, modelMessage, textOf } from "./entry-message.ts";
 
 /** One message of a chat, as its user saw it. */
 export interface HistoryItem {

@@ -1,11 +1,11 @@
-import type { AssistantMessage, Entry, ToolResultMessage } from "../stores/transcript.js";
-import { carriedOver } from "./carry-over.js";
-import { clipToTokens, equalShare, rewriteResult } from "./clip.js";
-import type { CompactionEntry } from "./conversation.js";
-import { isPrompt, type ModelMessage, type Part, summaryNote, textPart, type UserParts } from "./entry-message.js";
-import { stampedMessage } from "./stamp.js";
-import { ValidHistory } from "./valid-history.js";
-import { messageTokens, partsTokens } from "./window.js";
+import type { AssistantMessage, Entry, ToolResultMessage } from "../stores/transcript.ts";
+import { carriedOver } from "./carry-over.ts";
+import { clipToTokens, equalShare, rewriteResult } from "./clip.ts";
+import type { CompactionEntry } from "./conversation.ts";
+import { isPrompt, type ModelMessage, type Part, summaryNote, textPart, type UserParts } from "./entry-message.ts";
+import { stampedMessage } from "./stamp.ts";
+import { ValidHistory } from "./valid-history.ts";
+import { messageTokens, partsTokens } from "./window.ts";
 
 const OLD_IMAGE = textPart("[An image was here. It is no longer shown.]");
 /** No result is shortened below this many tokens, and one under twice that is not worth it. */
@@ -27,13 +27,13 @@ export class Outline {
   #withImages: number[] = [];
   #lastReasoning = -1;
   #lastLongResult = -1;
+  private readonly timeZone: string | undefined;
+  /** The most tokens that a result may take. */
+  resultCap: number;
 
-  constructor(
-    compaction: CompactionEntry | undefined,
-    private readonly timeZone: string | undefined,
-    /** The most tokens that a result may take. */
-    public resultCap: number,
-  ) {
+  constructor(compaction: CompactionEntry | undefined, timeZone: string | undefined, resultCap: number) {
+    this.timeZone = timeZone;
+    this.resultCap = resultCap;
     if (!compaction) return;
     this.#summary = summaryNote(compaction.summary);
     this.history.add(this.#summary);

@@ -1,9 +1,9 @@
 // Old tool results are pruned only when the provider's prompt cache has expired anyway.
-import type { AgentSettings } from "../config/agents.js";
-import type { Entry, ToolResultMessage } from "../stores/transcript.js";
-import { keepEnds, rewriteResult } from "./clip.js";
-import { textOf, textPart } from "./entry-message.js";
-import type { ValidHistory } from "./valid-history.js";
+import type { AgentSettings } from "../config/agents.ts";
+import type { Entry, ToolResultMessage } from "../stores/transcript.ts";
+import { keepEnds, rewriteResult } from "./clip.ts";
+import { textOf, textPart } from "./entry-message.ts";
+import type { ValidHistory } from "./valid-history.ts";
 
 type Pruning = AgentSettings["contextPruning"];
 

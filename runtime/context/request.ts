@@ -1,13 +1,13 @@
-import type { AgentSettings } from "../config/agents.js";
-import type { ModelSpec } from "../models/model.js";
-import type { Entry, Message } from "../stores/transcript.js";
-import type { Conversation } from "./conversation.js";
-import { type ModelMessage, userNote } from "./entry-message.js";
-import { type Attachments, Outline } from "./outline.js";
-import { lastExpiry, prune } from "./pruning.js";
-import { TokenGauge } from "./token-gauge.js";
-import { assistantNote, joined } from "./valid-history.js";
-import { type ContextLimits, contextLimits, messageTokens } from "./window.js";
+import type { AgentSettings } from "../config/agents.ts";
+import type { ModelSpec } from "../models/model.ts";
+import type { Entry, Message } from "../stores/transcript.ts";
+import type { Conversation } from "./conversation.ts";
+import { type ModelMessage, userNote } from "./entry-message.ts";
+import { type Attachments, Outline } from "./outline.ts";
+import { lastExpiry, prune } from "./pruning.ts";
+import { TokenGauge } from "./token-gauge.ts";
+import { assistantNote, joined } from "./valid-history.ts";
+import { type ContextLimits, contextLimits, messageTokens } from "./window.ts";
 
 const GO_ON = userNote("[Go on.]");
 const CARRY_ON = userNote(
@@ -60,11 +60,13 @@ export class RequestView {
   #reading: Reading | undefined;
   /** The last request's estimate, until its answer is read. */
   #asked: { estimate: number; count: number } | undefined;
+  private readonly conversation: Conversation;
+  private readonly settings: AgentSettings;
 
-  constructor(
-    private readonly conversation: Conversation,
-    private readonly settings: AgentSettings,
-  ) {}
+  constructor(conversation: Conversation, settings: AgentSettings) {
+    this.conversation = conversation;
+    this.settings = settings;
+  }
 
   build(options: RequestOptions): ModelRequest {
     const { model, fixedTokens, withoutReasoning, shortenResults } = options;

@@ -1,8 +1,8 @@
-import { visibleReply } from "../../streams/visible-text.js";
-import type { ModelSpec } from "../models/model.js";
-import { clipToTokens, headWithin } from "./clip.js";
-import type { ModelMessage } from "./entry-message.js";
-import { estimateTokens } from "./window.js";
+import { visibleReply } from "../../streams/visible-text.ts";
+import type { ModelSpec } from "../models/model.ts";
+import { clipToTokens, headWithin } from "./clip.ts";
+import type { ModelMessage } from "./entry-message.ts";
+import { estimateTokens } from "./window.ts";
 
 export type Summarise = (call: { systemPrompt: string; prompt: string; maxTokens: number }) => Promise<string>;
 
@@ -45,8 +45,10 @@ export class StagedSummary {
   #overflows = 0;
   #windowCap = Number.POSITIVE_INFINITY;
   #lastSize = Number.POSITIVE_INFINITY;
+  private readonly job: Job;
 
-  constructor(private readonly job: Job) {
+  constructor(job: Job) {
+    this.job = job;
     this.#summary = job.earlier;
   }
 

@@ -1,6 +1,6 @@
 // The time and the sender go with each message, so that the system prompt never changes.
-import type { Entry, RunMark } from "../stores/transcript.js";
-import { isPrompt, type ModelMessage, modelMessage, textPart } from "./entry-message.js";
+import type { Entry, RunMark } from "../stores/transcript.ts";
+import { isPrompt, type ModelMessage, modelMessage, textPart } from "./entry-message.ts";
 
 const WEEKDAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 const MAX_SENDER_CHARS = 120;

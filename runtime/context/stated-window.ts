@@ -1,6 +1,6 @@
 // A local server is often started with a smaller window than its model is configured with. Its errors say which.
 import { LRUCache } from "lru-cache";
-import type { ModelSpec } from "../models/model.js";
+import type { ModelSpec } from "../models/model.ts";
 
 /** The server may be given more meanwhile, and would never say so. */
 const BELIEVED_FOR_MS = 3_600_000;

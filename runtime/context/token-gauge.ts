@@ -1,5 +1,5 @@
-import type { ModelSpec } from "../models/model.js";
-import type { AssistantMessage } from "../stores/transcript.js";
+import type { ModelSpec } from "../models/model.ts";
+import type { AssistantMessage } from "../stores/transcript.ts";
 
 /** How far the count of a text's tokens can exceed its estimate. */
 export const MAX_DENSITY = 3;

@@ -1,7 +1,7 @@
-import { isRecord } from "../config/values.js";
-import type { AssistantMessage, ToolCallPart, ToolResultMessage } from "../stores/transcript.js";
-import { type ModelMessage, noUsage, textOf, textPart, type UserParts, userNote } from "./entry-message.js";
-import { messageTokens, partsTokens } from "./window.js";
+import { isRecord } from "../config/values.ts";
+import type { AssistantMessage, ToolCallPart, ToolResultMessage } from "../stores/transcript.ts";
+import { type ModelMessage, noUsage, textOf, textPart, type UserParts, userNote } from "./entry-message.ts";
+import { messageTokens, partsTokens } from "./window.ts";
 
 const OPENING = userNote("[The conversation starts here.]");
 const BRIDGE = assistantNote("[A new message arrived before I had answered.]");

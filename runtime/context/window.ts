@@ -1,9 +1,9 @@
 // How much a model can be sent, and how much a text or a message takes of it.
-import type { AgentSettings } from "../config/agents.js";
-import { ReactorError } from "../config/error.js";
-import type { ModelSpec } from "../models/model.js";
-import type { AssistantMessage } from "../stores/transcript.js";
-import type { ModelMessage, Part } from "./entry-message.js";
+import type { AgentSettings } from "../config/agents.ts";
+import { ReactorError } from "../config/error.ts";
+import type { ModelSpec } from "../models/model.ts";
+import type { AssistantMessage } from "../stores/transcript.ts";
+import type { ModelMessage, Part } from "./entry-message.ts";
 
 const DEFAULT_RESERVE = 20_000;
 const MESSAGE_OVERHEAD = 4;

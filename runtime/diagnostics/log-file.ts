@@ -1,6 +1,6 @@
 import { appendFileSync, mkdirSync, renameSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Config } from "../config/schema.js";
+import type { Config } from "../config/schema.ts";
 
 /** Where the `pi-reactor` command logs. */
 export function logFileOf({ logging }: Config, stateDir: string): string {

@@ -1,6 +1,6 @@
 // What the log says of each event. Users', models' and tools' words appear at the level `trace` only.
-import type { ModelCall, RunResult } from "../stores/run.js";
-import type { RuntimeEvent } from "./runtime-event.js";
+import type { ModelCall, RunResult } from "../stores/run.ts";
+import type { RuntimeEvent } from "./runtime-event.ts";
 
 /** From the most talkative to the least. */
 export const LOG_LEVELS = ["trace", "debug", "info", "warn", "error", "fatal"] as const;

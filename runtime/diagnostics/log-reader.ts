@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
-import { olderLogFile } from "./log-file.js";
+import { olderLogFile } from "./log-file.ts";
 
 const CHUNK_BYTES = 1 << 16;
 
@@ -8,8 +8,11 @@ const CHUNK_BYTES = 1 << 16;
 export class LogReader {
   #open?: { readonly fd: number; readonly decoder: StringDecoder; position: number; rest: string };
   #olderMark?: string;
+  private readonly file: string;
 
-  constructor(private readonly file: string) {}
+  constructor(file: string) {
+    this.file = file;
+  }
 
   /** The whole lines that have been written since the last call. */
   *read(): Generator<string> {

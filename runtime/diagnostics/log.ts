@@ -2,12 +2,12 @@
 import { createRequire } from "node:module";
 import type pino from "pino";
 import type { Observable, Unsubscribable } from "rxjs";
-import { shorten } from "../../streams/graphemes.js";
-import { messageOf } from "../config/error.js";
-import type { Config } from "../config/schema.js";
-import { appendBounded } from "./log-file.js";
-import { LOG_LEVELS, type LogLevel, logLineOf } from "./log-lines.js";
-import type { RuntimeEvent } from "./runtime-event.js";
+import { shorten } from "../../streams/graphemes.ts";
+import { messageOf } from "../config/error.ts";
+import type { Config } from "../config/schema.ts";
+import { appendBounded } from "./log-file.ts";
+import { LOG_LEVELS, type LogLevel, logLineOf } from "./log-lines.ts";
+import type { RuntimeEvent } from "./runtime-event.ts";
 
 /** The part of a runtime that logs and spans are made from. */
 export interface Observed {

@@ -1,4 +1,4 @@
-import type { RunMeta } from "../stores/run.js";
+import type { RunMeta } from "../stores/run.ts";
 
 export const PHASES = ["queue", "setup", "model", "tools", "compact", "retry", "deliver"] as const;
 

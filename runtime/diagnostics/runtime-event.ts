@@ -1,7 +1,7 @@
-import type { FailureReason } from "../../machines/failure.js";
-import type { SessionState } from "../../machines/session.js";
-import type { AgentEvent } from "../../streams/agent-event.js";
-import type { ModelCall, RunReply, RunResult, Trigger } from "../stores/run.js";
+import type { FailureReason } from "../../machines/failure.ts";
+import type { SessionState } from "../../machines/session.ts";
+import type { AgentEvent } from "../../streams/agent-event.ts";
+import type { ModelCall, RunReply, RunResult, Trigger } from "../stores/run.ts";
 
 /** A recovery that the chart made, or something that the host should know. */
 export interface Notice {

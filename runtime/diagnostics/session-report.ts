@@ -1,10 +1,10 @@
 // What is stored for a session, summed up for whoever has to find out what happened in it.
-import { shorten } from "../../streams/graphemes.js";
-import { currentBranch } from "../context/conversation.js";
-import { modelMessage, textOf } from "../context/entry-message.js";
-import type { ModelCall, RunError } from "../stores/run.js";
-import type { StoredRun } from "../stores/stores.js";
-import type { Entry, Transcript } from "../stores/transcript.js";
+import { shorten } from "../../streams/graphemes.ts";
+import { currentBranch } from "../context/conversation.ts";
+import { modelMessage, textOf } from "../context/entry-message.ts";
+import type { ModelCall, RunError } from "../stores/run.ts";
+import type { StoredRun } from "../stores/stores.ts";
+import type { Entry, Transcript } from "../stores/transcript.ts";
 
 const PREVIEW_CHARS = 200;
 

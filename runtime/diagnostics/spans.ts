@@ -2,9 +2,9 @@
 import { createRequire } from "node:module";
 import type * as Api from "@opentelemetry/api";
 import type { Unsubscribable } from "rxjs";
-import type { ModelCall, RunResult, Usage } from "../stores/run.js";
-import type { Observed } from "./log.js";
-import type { RuntimeEvent } from "./runtime-event.js";
+import type { ModelCall, RunResult, Usage } from "../stores/run.ts";
+import type { Observed } from "./log.ts";
+import type { RuntimeEvent } from "./runtime-event.ts";
 
 /** pi's names for providers, where the conventions have another. */
 const PROVIDER_NAMES = new Map([
@@ -45,13 +45,19 @@ class RunSpans {
   /** A tool may ask a vision model, so several calls can be open. */
   readonly #calls: { readonly span: Api.Span; readonly signature: string }[] = [];
   readonly #tools = new Map<string, Api.Span>();
+  private readonly api: typeof Api;
+  private readonly tracer: Api.Tracer;
+  private readonly runtime: Observed;
 
   constructor(
-    private readonly api: typeof Api,
-    private readonly tracer: Api.Tracer,
-    private readonly runtime: Observed,
+    api: typeof Api,
+    tracer: Api.Tracer,
+    runtime: Observed,
     { agentId, sessionKey, runId, at }: RuntimeEvent,
   ) {
+    this.api = api;
+    this.tracer = tracer;
+    this.runtime = runtime;
     const outside = api.context.active();
     this.#run = this.#start("invoke_agent", agentId, at, outside, {
       "gen_ai.agent.id": agentId,

@@ -1,7 +1,7 @@
 // The embedded entry points speak in callbacks. Each is one subscription to a run's observables.
 import { identity, mergeMap, type Observable } from "rxjs";
-import type { ToolActivity } from "../../streams/tool-activity.js";
-import type { RunEvent } from "../diagnostics/runtime-event.js";
+import type { ToolActivity } from "../../streams/tool-activity.ts";
+import type { RunEvent } from "../diagnostics/runtime-event.ts";
 
 export interface EmbeddedCallbacks {
   /** The host's label for the run. Two calls with the same one are still two runs. */

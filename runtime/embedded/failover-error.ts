@@ -1,7 +1,7 @@
-import { FAILURE_REASONS, type FailureReason } from "../../machines/failure.js";
-import { ReactorError } from "../config/error.js";
-import { errorOf, resultOf } from "../session/result.js";
-import type { ModelCall, RunError, RunResult } from "../stores/run.js";
+import { FAILURE_REASONS, type FailureReason } from "../../machines/failure.ts";
+import { ReactorError } from "../config/error.ts";
+import { errorOf, resultOf } from "../session/result.ts";
+import type { ModelCall, RunError, RunResult } from "../stores/run.ts";
 
 /** A failed run, for the entry points that reject. */
 export class RunFailedError extends ReactorError {
@@ -9,12 +9,11 @@ export class RunFailedError extends ReactorError {
   /** A sentence fit to show a chat user. */
   readonly userMessage: string;
   readonly retryable: boolean;
+  readonly result: RunResult;
 
-  constructor(
-    { code, message, userMessage, retryable }: RunError,
-    readonly result: RunResult,
-  ) {
+  constructor({ code, message, userMessage, retryable }: RunError, result: RunResult) {
     super(code, message);
+    this.result = result;
     this.userMessage = userMessage;
     this.retryable = retryable;
   }

@@ -1,13 +1,13 @@
 // From the parameters of one call, as OpenClaw's hosts write them, to the options of `send`.
-import type { ThinkLevel } from "../../machines/failure.js";
-import type { Chunking } from "../../streams/reply.js";
-import type { RuntimeOptions, SendOptions } from "../api.js";
-import type { AgentSettings } from "../config/agents.js";
-import { translate } from "../config/openclaw.js";
-import type { Config } from "../config/schema.js";
-import type { Models } from "../models/resolve.js";
-import type { Chat, RunOptions, RunReply, Trigger } from "../stores/run.js";
-import type { EmbeddedCallbacks } from "./callbacks.js";
+import type { ThinkLevel } from "../../machines/failure.ts";
+import type { Chunking } from "../../streams/reply.ts";
+import type { RuntimeOptions, SendOptions } from "../api.ts";
+import type { AgentSettings } from "../config/agents.ts";
+import { translate } from "../config/openclaw.ts";
+import type { Config } from "../config/schema.ts";
+import type { Models } from "../models/resolve.ts";
+import type { Chat, RunOptions, RunReply, Trigger } from "../stores/run.ts";
+import type { EmbeddedCallbacks } from "./callbacks.ts";
 
 /** The parameters that mean here just what they mean to `send`. */
 const PASSED_ON = [

@@ -1,8 +1,8 @@
 // One call, one run: thin faces over the same sessions that `createRuntime` gives.
-import type { CompactResult } from "../api.js";
-import type { RunResult } from "../stores/run.js";
-import { connectCallbacks, labelled, oneLifecycle } from "./callbacks.js";
-import { errorFor } from "./failover-error.js";
+import type { CompactResult } from "../api.ts";
+import type { RunResult } from "../stores/run.ts";
+import { connectCallbacks, labelled, oneLifecycle } from "./callbacks.ts";
+import { errorFor } from "./failover-error.ts";
 import {
   type EmbeddedRunParams,
   type EmbeddedSessionParams,
@@ -10,8 +10,8 @@ import {
   modelRef,
   optionsOf,
   withoutBlanks,
-} from "./params.js";
-import { embeddedSession, reportIgnored } from "./shared-host.js";
+} from "./params.ts";
+import { embeddedSession, reportIgnored } from "./shared-host.ts";
 
 /** Rejects if the run failed: with `FailoverError` when no model could answer, else with `RunFailedError`. */
 export async function runEmbeddedPiAgent(given: EmbeddedRunParams): Promise<RunResult> {

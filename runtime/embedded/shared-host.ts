@@ -1,22 +1,22 @@
 // What stands in for a runtime when there is no set-up call. It holds no handle that would keep the process alive.
 import { join, resolve } from "node:path";
-import type { Session } from "../api.js";
-import { ReactorError } from "../config/error.js";
-import { loadConfig } from "../config/load.js";
-import { type Config, configSchema } from "../config/schema.js";
-import { expandHome, resolveStateDir } from "../config/state-dir.js";
-import { attachDiagnostics } from "../diagnostics/attach.js";
-import { type AgentServices, createAgentServices } from "../session/agent-services.js";
-import { standaloneTools } from "../session/builtins.js";
-import { EventBus } from "../session/event-bus.js";
-import { shield } from "../session/guarded.js";
-import { ignoredKeysWarning } from "../session/notices.js";
-import { type FaceHost, SessionFace } from "../session/session-face.js";
-import { WarmSessions } from "../session/warm-sessions.js";
-import { fileStores } from "../stores/files/file-stores.js";
-import { agentFolder } from "../stores/files/names.js";
-import type { Toolbox } from "../tools/toolbox.js";
-import type { EmbeddedSessionParams } from "./params.js";
+import type { Session } from "../api.ts";
+import { ReactorError } from "../config/error.ts";
+import { loadConfig } from "../config/load.ts";
+import { type Config, configSchema } from "../config/schema.ts";
+import { expandHome, resolveStateDir } from "../config/state-dir.ts";
+import { attachDiagnostics } from "../diagnostics/attach.ts";
+import { type AgentServices, createAgentServices } from "../session/agent-services.ts";
+import { standaloneTools } from "../session/builtins.ts";
+import { EventBus } from "../session/event-bus.ts";
+import { shield } from "../session/guarded.ts";
+import { ignoredKeysWarning } from "../session/notices.ts";
+import { type FaceHost, SessionFace } from "../session/session-face.ts";
+import { WarmSessions } from "../session/warm-sessions.ts";
+import { fileStores } from "../stores/files/file-stores.ts";
+import { agentFolder } from "../stores/files/names.ts";
+import type { Toolbox } from "../tools/toolbox.ts";
+import type { EmbeddedSessionParams } from "./params.ts";
 
 interface SharedHost extends FaceHost {
   readonly drivers: WarmSessions;

@@ -1,15 +1,15 @@
 import { type Observable, Subject, type Subscription } from "rxjs";
-import type { AgentEvent } from "../../streams/agent-event.js";
-import { createOutbox } from "../../streams/outbox.js";
-import { type ReplyEvent, toReplyEvents } from "../../streams/pipeline.js";
-import type { Reply, ReplySettings } from "../../streams/reply.js";
-import { checkReplySettings } from "../../streams/settings.js";
-import type { ToolActivity } from "../../streams/tool-activity.js";
-import { messageOf } from "../config/error.js";
-import { followPiSession } from "../pi/host-session.js";
-import { Guarded, shield } from "../session/guarded.js";
-import { connectCallbacks, type EmbeddedCallbacks, type Sources } from "./callbacks.js";
-import { type BlockParams, blockSettings, withoutBlanks } from "./params.js";
+import type { AgentEvent } from "../../streams/agent-event.ts";
+import { createOutbox } from "../../streams/outbox.ts";
+import { type ReplyEvent, toReplyEvents } from "../../streams/pipeline.ts";
+import type { Reply, ReplySettings } from "../../streams/reply.ts";
+import { checkReplySettings } from "../../streams/settings.ts";
+import type { ToolActivity } from "../../streams/tool-activity.ts";
+import { messageOf } from "../config/error.ts";
+import { followPiSession } from "../pi/host-session.ts";
+import { Guarded, shield } from "../session/guarded.ts";
+import { connectCallbacks, type EmbeddedCallbacks, type Sources } from "./callbacks.ts";
+import { type BlockParams, blockSettings, withoutBlanks } from "./params.ts";
 
 const DELIVERY_TIMEOUT_MS = 120_000;
 

@@ -1,25 +1,25 @@
 // A host of the public API: it joins chat channels, an HTTP endpoint and paired nodes to a runtime.
 import { take } from "rxjs";
-import type { Runtime, RuntimeOptions } from "../api.js";
-import { messageOf, ReactorError } from "../config/error.js";
-import { gatewaySchema } from "../config/gateway.js";
-import { loadConfig } from "../config/load.js";
-import { resolveStateDir } from "../config/state-dir.js";
-import { waitUpTo } from "../config/time-limit.js";
-import { createRuntimeWith } from "../create-runtime.js";
-import { openStores } from "../open-stores.js";
-import { type GatewayControl, type GatewayStatus, gatewayTool } from "../tools/gateway.js";
-import { createNodeHub } from "../tools/nodes/hub.js";
-import { nodesTool } from "../tools/nodes/nodes-tool.js";
-import { Courier } from "./chats/courier.js";
-import { reviewJobs } from "./chats/job-rights.js";
-import { createReception } from "./chats/reception.js";
-import { Switchboard } from "./chats/switchboard.js";
-import { configEditor } from "./config/editor.js";
-import { routesFor } from "./http/routes.js";
-import { startHttpServer } from "./http/server.js";
-import { modelOf } from "./model-of.js";
-import { type Observe, Succession } from "./succession.js";
+import type { Runtime, RuntimeOptions } from "../api.ts";
+import { messageOf, ReactorError } from "../config/error.ts";
+import { gatewaySchema } from "../config/gateway.ts";
+import { loadConfig } from "../config/load.ts";
+import { resolveStateDir } from "../config/state-dir.ts";
+import { waitUpTo } from "../config/time-limit.ts";
+import { createRuntimeWith } from "../create-runtime.ts";
+import { openStores } from "../open-stores.ts";
+import { type GatewayControl, type GatewayStatus, gatewayTool } from "../tools/gateway.ts";
+import { createNodeHub } from "../tools/nodes/hub.ts";
+import { nodesTool } from "../tools/nodes/nodes-tool.ts";
+import { Courier } from "./chats/courier.ts";
+import { reviewJobs } from "./chats/job-rights.ts";
+import { createReception } from "./chats/reception.ts";
+import { Switchboard } from "./chats/switchboard.ts";
+import { configEditor } from "./config/editor.ts";
+import { routesFor } from "./http/routes.ts";
+import { startHttpServer } from "./http/server.ts";
+import { modelOf } from "./model-of.ts";
+import { type Observe, Succession } from "./succession.ts";
 
 const DEFAULT_DRAIN_MS = 30_000;
 /** What a channel gets to hang up, and a command's answer to leave, however short the drain. */

@@ -1,2 +1,2 @@
-export type { GatewayStatus } from "../tools/gateway.js";
-export { type Gateway, type GatewayOptions, startGateway } from "./gateway.js";
+export type { GatewayStatus } from "../tools/gateway.ts";
+export { type Gateway, type GatewayOptions, startGateway } from "./gateway.ts";

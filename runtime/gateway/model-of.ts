@@ -1,10 +1,10 @@
-import type { Runtime } from "../api.js";
-import { missingKeyMessage } from "../auth/environment.js";
-import { settingsFor } from "../config/agent-settings.js";
-import { ReactorError } from "../config/error.js";
-import type { ModelSpec } from "../models/model.js";
-import { createModels } from "../models/resolve.js";
-import { catalogue } from "../pi/catalogue.js";
+import type { Runtime } from "../api.ts";
+import { missingKeyMessage } from "../auth/environment.ts";
+import { settingsFor } from "../config/agent-settings.ts";
+import { ReactorError } from "../config/error.ts";
+import type { ModelSpec } from "../models/model.ts";
+import { createModels } from "../models/resolve.ts";
+import { catalogue } from "../pi/catalogue.ts";
 
 const MOST_SUGGESTED = 10;
 

@@ -1,6 +1,6 @@
 // How long the gateway waits for a platform.
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasCode } from "../config/error.js";
+import { hasCode } from "../config/error.ts";
 
 const PASSING = ["channel_unavailable", "fetch_failed"];
 

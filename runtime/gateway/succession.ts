@@ -1,5 +1,5 @@
-import type { Run, Runtime } from "../api.js";
-import { ReactorError } from "../config/error.js";
+import type { Run, Runtime } from "../api.ts";
+import { ReactorError } from "../config/error.ts";
 
 interface Observer {
   close(): unknown;
@@ -18,8 +18,11 @@ export class Succession {
   #observer?: Observer;
   #resumed?: Runtime;
   #closed = false;
+  private readonly observe: Observe | undefined;
 
-  constructor(private readonly observe?: Observe) {}
+  constructor(observe?: Observe) {
+    this.observe = observe;
+  }
 
   get current(): Runtime {
     if (!this.#current) throw new ReactorError("closed", "The gateway has not started.");

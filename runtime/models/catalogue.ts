@@ -1,4 +1,4 @@
-import type { ModelSpec } from "./model.js";
+import type { ModelSpec } from "./model.ts";
 
 /** What pi knows of providers and their models. */
 export interface Catalogue {

@@ -1,11 +1,11 @@
 // The one place where a provider's error becomes a reason: by its code, then its wording, then its status.
-import { type Failure, type FailureReason, THINK_LEVELS, type ThinkLevel } from "../../machines/failure.js";
-import { REASON_BY_CODE } from "./error-codes.js";
-import { RULES } from "./error-rules.js";
-import { codesIn, plainWords, readable, statusIn } from "./error-text.js";
-import { DAILY_QUOTA, LASTING, OUT_OF_MONEY } from "./error-wording/limits.js";
-import { BUSY } from "./error-wording/service.js";
-import { delayIn, type Headers, resetTime } from "./reset-time.js";
+import { type Failure, type FailureReason, THINK_LEVELS, type ThinkLevel } from "../../machines/failure.ts";
+import { REASON_BY_CODE } from "./error-codes.ts";
+import { RULES } from "./error-rules.ts";
+import { codesIn, plainWords, readable, statusIn } from "./error-text.ts";
+import { DAILY_QUOTA, LASTING, OUT_OF_MONEY } from "./error-wording/limits.ts";
+import { BUSY } from "./error-wording/service.ts";
+import { delayIn, type Headers, resetTime } from "./reset-time.ts";
 
 const LONGEST_MESSAGE = 4000;
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import type { Credential } from "../auth/pool.js";
-import { ReactorError } from "../config/error.js";
-import type { ModelSpec } from "./model.js";
-import type { ModelEntry } from "./provider.js";
+import type { Credential } from "../auth/pool.ts";
+import { ReactorError } from "../config/error.ts";
+import type { ModelSpec } from "./model.ts";
+import type { ModelEntry } from "./provider.ts";
 
 const tokens = z.number().int().positive().optional().catch(undefined);
 

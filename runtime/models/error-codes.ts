@@ -1,4 +1,4 @@
-import type { FailureReason } from "../../machines/failure.js";
+import type { FailureReason } from "../../machines/failure.ts";
 
 /**
  * Providers' codes that mean one thing only. Broad ones, such as `rate_limit_error` or `invalid_request_error`, also

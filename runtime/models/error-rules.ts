@@ -1,8 +1,8 @@
 // Which wording counts for more, when an error has several.
-import type { FailureReason } from "../../machines/failure.js";
-import { ACCOUNT_CLOSED, BAD_CREDENTIAL, NOT_PERMITTED } from "./error-wording/account.js";
-import { FILTERED } from "./error-wording/filter.js";
-import { COUNTS_INPUT, OUTPUT_CAP, OVERSIZED_PART, TOO_LONG, TOO_MANY_TOKENS } from "./error-wording/length.js";
+import type { FailureReason } from "../../machines/failure.ts";
+import { ACCOUNT_CLOSED, BAD_CREDENTIAL, NOT_PERMITTED } from "./error-wording/account.ts";
+import { FILTERED } from "./error-wording/filter.ts";
+import { COUNTS_INPUT, OUTPUT_CAP, OVERSIZED_PART, TOO_LONG, TOO_MANY_TOKENS } from "./error-wording/length.ts";
 import {
   ALLOWANCE_USED_UP,
   ASKS_FOR_MONEY,
@@ -12,9 +12,9 @@ import {
   SOME_LIMIT,
   TOO_FAST,
   TOO_MANY,
-} from "./error-wording/limits.js";
-import { MODEL_UNAVAILABLE, NO_SUCH_MODEL, NOT_IN_PLAN, NOT_THE_MODEL } from "./error-wording/model.js";
-import { BAD_PART, BAD_TOOL, MALFORMED } from "./error-wording/request.js";
+} from "./error-wording/limits.ts";
+import { MODEL_UNAVAILABLE, NO_SUCH_MODEL, NOT_IN_PLAN, NOT_THE_MODEL } from "./error-wording/model.ts";
+import { BAD_PART, BAD_TOOL, MALFORMED } from "./error-wording/request.ts";
 import {
   BUSY,
   CHECKER_DOWN,
@@ -26,8 +26,8 @@ import {
   SOCKET_ERROR,
   TIMED_OUT,
   TRY_LATER,
-} from "./error-wording/service.js";
-import { NOT_THE_LEVEL, REFUSED, THINKING_SETTING } from "./error-wording/thinking.js";
+} from "./error-wording/service.ts";
+import { NOT_THE_LEVEL, REFUSED, THINKING_SETTING } from "./error-wording/thinking.ts";
 
 type Test = (words: string, status: number | undefined) => boolean;
 

@@ -1,4 +1,4 @@
-import type { ThinkLevel } from "../../machines/failure.js";
+import type { ThinkLevel } from "../../machines/failure.ts";
 
 /** A model that can be called: from pi's catalogue, from the configuration, or both. It holds no key. */
 export interface ModelSpec {

@@ -1,8 +1,8 @@
-import { ReactorError } from "../config/error.js";
-import type { ProviderSettings } from "../config/providers.js";
-import type { ModelSpec } from "./model.js";
-import { isTypo, nearestSibling } from "./sibling.js";
-import { thinkLevelsOf } from "./think-levels.js";
+import { ReactorError } from "../config/error.ts";
+import type { ProviderSettings } from "../config/providers.ts";
+import type { ModelSpec } from "./model.ts";
+import { isTypo, nearestSibling } from "./sibling.ts";
+import { thinkLevelsOf } from "./think-levels.ts";
 
 export type ModelEntry = ProviderSettings["models"][number];
 

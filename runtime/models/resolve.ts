@@ -1,15 +1,15 @@
-import { baseUrlFromEnvironment, missingKeyMessage } from "../auth/environment.js";
-import type { ProfilePool } from "../auth/pool.js";
-import { modelChoice } from "../config/agent-settings.js";
-import type { AgentSettings } from "../config/agents.js";
-import { ReactorError } from "../config/error.js";
-import type { Config } from "../config/schema.js";
-import { closest, misspelt } from "../config/spelling.js";
-import type { Catalogue } from "./catalogue.js";
-import { DEFAULT_MODELS, MODEL_MAKERS } from "./defaults.js";
-import { discoverModels } from "./discover.js";
-import type { ModelSpec } from "./model.js";
-import { createProvider, type Provider } from "./provider.js";
+import { baseUrlFromEnvironment, missingKeyMessage } from "../auth/environment.ts";
+import type { ProfilePool } from "../auth/pool.ts";
+import { modelChoice } from "../config/agent-settings.ts";
+import type { AgentSettings } from "../config/agents.ts";
+import { ReactorError } from "../config/error.ts";
+import type { Config } from "../config/schema.ts";
+import { closest, misspelt } from "../config/spelling.ts";
+import type { Catalogue } from "./catalogue.ts";
+import { DEFAULT_MODELS, MODEL_MAKERS } from "./defaults.ts";
+import { discoverModels } from "./discover.ts";
+import type { ModelSpec } from "./model.ts";
+import { createProvider, type Provider } from "./provider.ts";
 
 /** One agent's models. A name that means none of them throws a `ReactorError` with the code `unknown_model`. */
 export interface Models {

@@ -1,6 +1,6 @@
 // The catalogue is as old as our pi, and providers keep releasing models. These rules tell a new id from a slip.
-import { misspelt, squash } from "../config/spelling.js";
-import type { ModelSpec } from "./model.js";
+import { misspelt, squash } from "../config/spelling.ts";
+import type { ModelSpec } from "./model.ts";
 
 const RELEASE_STAGES = new Set(["latest", "preview", "exp", "beta"]);
 

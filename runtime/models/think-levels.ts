@@ -1,5 +1,5 @@
-import { THINK_LEVELS, type ThinkLevel } from "../../machines/failure.js";
-import type { ModelSpec } from "./model.js";
+import { THINK_LEVELS, type ThinkLevel } from "../../machines/failure.ts";
+import type { ModelSpec } from "./model.ts";
 
 /** Reads a `thinkingLevelMap` as pi does: `null` rules a level out, and `xhigh` must be named to be there. */
 export function thinkLevelsOf({ reasoning, thinkingLevelMap: map }: Partial<ModelSpec>): ThinkLevel[] {

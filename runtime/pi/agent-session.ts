@@ -12,11 +12,11 @@ import {
   SessionManager,
   SettingsManager,
 } from "@mariozechner/pi-coding-agent";
-import type { ModelSpec } from "../models/model.js";
-import type { Entry, EntryBody } from "../stores/transcript.js";
-import { bindExtensions, type ExtensionHooks } from "./extension-hooks.js";
-import { type ExtensionOptions, loadExtensions } from "./extensions.js";
-import { toPiModel } from "./model-call.js";
+import type { ModelSpec } from "../models/model.ts";
+import type { Entry, EntryBody } from "../stores/transcript.ts";
+import { bindExtensions, type ExtensionHooks } from "./extension-hooks.ts";
+import { type ExtensionOptions, loadExtensions } from "./extensions.ts";
+import { toPiModel } from "./model-call.ts";
 
 /** Our transcript, as far as pi and its extensions may know it. */
 export interface Mirrored {

@@ -1,8 +1,8 @@
-import type { Failure, ThinkLevel } from "../../machines/failure.js";
-import type { Credential } from "../auth/pool.js";
-import type { ModelSpec } from "../models/model.js";
-import type { AssistantMessage, UserMessage } from "../stores/transcript.js";
-import { callModel } from "./model-call.js";
+import type { Failure, ThinkLevel } from "../../machines/failure.ts";
+import type { Credential } from "../auth/pool.ts";
+import type { ModelSpec } from "../models/model.ts";
+import type { AssistantMessage, UserMessage } from "../stores/transcript.ts";
+import { callModel } from "./model-call.ts";
 
 /** Whom one model call goes to, and how. */
 export interface CallTarget {

@@ -1,17 +1,17 @@
 // One attempt: one `agent.continue()`, which makes model calls and runs tools until the answer is whole or it is stopped.
 import type { Agent, AgentTool, AgentEvent as PiEvent, StreamFn } from "@mariozechner/pi-agent-core";
 import type { Message as PiMessage } from "@mariozechner/pi-ai";
-import type { AgentEvent } from "../../streams/agent-event.js";
-import type { ModelSpec } from "../models/model.js";
-import type { Message, ToolResultMessage } from "../stores/transcript.js";
-import type { ToolScope } from "../tools/tool.js";
-import { meantTool } from "../tools/tool-names.js";
-import type { ReadyTool } from "../tools/toolbox.js";
-import type { CallOutcome, CallTarget } from "./ask.js";
-import { toAgentEvent, watchForUnstreamedText } from "./events.js";
-import type { ExtensionHooks } from "./extension-hooks.js";
-import { callModel, toPiModel } from "./model-call.js";
-import type { SentHistory } from "./wire/sent-history.js";
+import type { AgentEvent } from "../../streams/agent-event.ts";
+import type { ModelSpec } from "../models/model.ts";
+import type { Message, ToolResultMessage } from "../stores/transcript.ts";
+import type { ToolScope } from "../tools/tool.ts";
+import { meantTool } from "../tools/tool-names.ts";
+import type { ReadyTool } from "../tools/toolbox.ts";
+import type { CallOutcome, CallTarget } from "./ask.ts";
+import { toAgentEvent, watchForUnstreamedText } from "./events.ts";
+import type { ExtensionHooks } from "./extension-hooks.ts";
+import { callModel, toPiModel } from "./model-call.ts";
+import type { SentHistory } from "./wire/sent-history.ts";
 
 /** What a session's attempts share. */
 interface Engine {

@@ -1,7 +1,7 @@
 import { type Api, getEnvApiKey, getModels, getProviders, type KnownProvider, type Model } from "@mariozechner/pi-ai";
-import type { Catalogue } from "../models/catalogue.js";
-import type { ModelSpec } from "../models/model.js";
-import { thinkLevelsOf } from "../models/think-levels.js";
+import type { Catalogue } from "../models/catalogue.ts";
+import type { ModelSpec } from "../models/model.ts";
+import { thinkLevelsOf } from "../models/think-levels.ts";
 
 const specs = new Map<string, readonly ModelSpec[]>();
 

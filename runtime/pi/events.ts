@@ -1,5 +1,5 @@
 import type { AgentSessionEvent } from "@mariozechner/pi-coding-agent";
-import type { AgentEvent, MessageEnding } from "../../streams/agent-event.js";
+import type { AgentEvent, MessageEnding } from "../../streams/agent-event.ts";
 
 const ENDINGS: Record<string, MessageEnding> = {
   toolUse: "toolUse",

@@ -1,9 +1,9 @@
 // The hooks that pi emits only from `prompt()`, or not in the way we need, and that a run therefore emits itself.
 import type { Message as PiMessage } from "@mariozechner/pi-ai";
 import { type AgentSession, convertToLlm, wrapRegisteredTools } from "@mariozechner/pi-coding-agent";
-import { within } from "../config/time-limit.js";
-import type { EntryBody, ImagePart } from "../stores/transcript.js";
-import type { Tool } from "../tools/tool.js";
+import { within } from "../config/time-limit.ts";
+import type { EntryBody, ImagePart } from "../stores/transcript.ts";
+import type { Tool } from "../tools/tool.ts";
 
 /** `close`, `reset` and `delete` wait no longer for `session_shutdown`. */
 const SHUTDOWN_MS = 2000;

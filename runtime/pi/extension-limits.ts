@@ -1,5 +1,5 @@
 // pi waits for an extension's handlers for as long as they like. Here one that takes too long counts as having thrown.
-import { within } from "../config/time-limit.js";
+import { within } from "../config/time-limit.ts";
 
 type Handler = (...args: unknown[]) => Promise<unknown>;
 

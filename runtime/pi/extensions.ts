@@ -6,11 +6,11 @@ import {
   type LoadExtensionsResult,
   type SettingsManager,
 } from "@mariozechner/pi-coding-agent";
-import { messageOf, ReactorError } from "../config/error.js";
-import { within } from "../config/time-limit.js";
-import { contains, realPathOf } from "../sandbox/paths.js";
+import { messageOf, ReactorError } from "../config/error.ts";
+import { within } from "../config/time-limit.ts";
+import { contains, realPathOf } from "../sandbox/paths.ts";
 
-import { limitHandlers } from "./extension-limits.js";
+import { limitHandlers } from "./extension-limits.ts";
 
 export type Extension = string | ((pi: never) => unknown);
 

@@ -1,7 +1,7 @@
 // What the toolbox borrows from pi.
 import { type Tool, validateToolArguments } from "@mariozechner/pi-ai";
-import type { FileTools } from "../tools/files.js";
-import { resizeImage } from "./resize-image.js";
+import type { FileTools } from "../tools/files.ts";
+import { resizeImage } from "./resize-image.ts";
 
 const uncoerced = new WeakMap<object, Tool["parameters"]>();
 

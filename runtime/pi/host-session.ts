@@ -1,6 +1,6 @@
 import type { AgentSessionEvent } from "@mariozechner/pi-coding-agent";
-import type { AgentEvent } from "../../streams/agent-event.js";
-import { toAgentEvent, watchForUnstreamedText } from "./events.js";
+import type { AgentEvent } from "../../streams/agent-event.ts";
+import { toAgentEvent, watchForUnstreamedText } from "./events.ts";
 
 /** As much of a pi `AgentSession` as is needed to follow it. */
 export interface PiSessionLike {

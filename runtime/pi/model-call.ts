@@ -7,17 +7,17 @@ import {
   type Model,
   type SimpleStreamOptions,
 } from "@mariozechner/pi-ai";
-import type { Failure, ThinkLevel } from "../../machines/failure.js";
-import type { Credential } from "../auth/pool.js";
-import { noUsage } from "../context/entry-message.js";
-import type { ModelSpec } from "../models/model.js";
-import { type QuirkCall, quirksOf } from "./provider-quirks.js";
-import { type StreamFunction, streamFunctionOf, type WireApi, wireApi } from "./wire/apis.js";
-import { Exchange } from "./wire/exchange.js";
-import { MARKER, wrapFetch } from "./wire/intercept.js";
-import type { SentHistory } from "./wire/sent-history.js";
-import { splitParams } from "./wire/stream-params.js";
-import { judgeCall } from "./wire/verdict.js";
+import type { Failure, ThinkLevel } from "../../machines/failure.ts";
+import type { Credential } from "../auth/pool.ts";
+import { noUsage } from "../context/entry-message.ts";
+import type { ModelSpec } from "../models/model.ts";
+import { type QuirkCall, quirksOf } from "./provider-quirks.ts";
+import { type StreamFunction, streamFunctionOf, type WireApi, wireApi } from "./wire/apis.ts";
+import { Exchange } from "./wire/exchange.ts";
+import { MARKER, wrapFetch } from "./wire/intercept.ts";
+import type { SentHistory } from "./wire/sent-history.ts";
+import { splitParams } from "./wire/stream-params.ts";
+import { judgeCall } from "./wire/verdict.ts";
 
 export interface ModelRequest {
   readonly model: ModelSpec;

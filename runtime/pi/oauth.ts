@@ -1,5 +1,5 @@
 import { getModels, type KnownProvider } from "@mariozechner/pi-ai";
-import type { OAuth } from "../auth/oauth.js";
+import type { OAuth } from "../auth/oauth.ts";
 
 const flows = () => import("@mariozechner/pi-ai/oauth");
 

@@ -1,9 +1,9 @@
 // All that a session asks of pi's agent.
 import { Agent } from "@mariozechner/pi-agent-core";
-import type { PiSessionOptions } from "./agent-session.js";
-import { type AttemptPort, runAttempt } from "./attempt.js";
-import type { ExtensionHooks } from "./extension-hooks.js";
-import { SentHistory } from "./wire/sent-history.js";
+import type { PiSessionOptions } from "./agent-session.ts";
+import { type AttemptPort, runAttempt } from "./attempt.ts";
+import type { ExtensionHooks } from "./extension-hooks.ts";
+import { SentHistory } from "./wire/sent-history.ts";
 
 export interface PiAgent {
   /** Undefined if no extension is configured. */
@@ -18,7 +18,7 @@ export interface PiAgent {
 export async function openPiAgent(options: PiSessionOptions): Promise<PiAgent> {
   const { agent, hooks } =
     options.extensions.length > 0
-      ? await (await import("./agent-session.js")).openPiSession(options)
+      ? await (await import("./agent-session.ts")).openPiSession(options)
       : { agent: new Agent({ convertToLlm: () => [] }), hooks: undefined };
   return { hooks, attempt: runAttempt.bind(undefined, { agent, hooks, history: new SentHistory() }) };
 }

@@ -1,6 +1,6 @@
 import type { Context } from "@mariozechner/pi-ai";
-import type { ThinkLevel } from "../../machines/failure.js";
-import type { ModelSpec } from "../models/model.js";
+import type { ThinkLevel } from "../../machines/failure.ts";
+import type { ModelSpec } from "../models/model.ts";
 
 type Payload = Record<string, unknown>;
 

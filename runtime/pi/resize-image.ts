@@ -1,6 +1,6 @@
 import { Worker } from "node:worker_threads";
-import { IMAGE_LIMITS, type ResizeImage } from "../sandbox/images.js";
-import type { ImagePart } from "../stores/transcript.js";
+import { IMAGE_LIMITS, type ResizeImage } from "../sandbox/images.ts";
+import type { ImagePart } from "../stores/transcript.ts";
 
 const TIME_LIMIT_MS = 120_000;
 

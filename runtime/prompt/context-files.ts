@@ -1,7 +1,7 @@
-import type { AgentSettings } from "../config/agents.js";
-import { clipToTokens, equalShare, keepEnds } from "../context/clip.js";
-import { estimateTokens } from "../context/window.js";
-import type { TextFile } from "./scan.js";
+import type { AgentSettings } from "../config/agents.ts";
+import { clipToTokens, equalShare, keepEnds } from "../context/clip.ts";
+import { estimateTokens } from "../context/window.ts";
+import type { TextFile } from "./scan.ts";
 
 /** The files may take this much of a model's window, whatever the settings allow. */
 const WINDOW_SHARE = 0.25;

@@ -2,8 +2,8 @@
 import { isUtf8 } from "node:buffer";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf } from "../config/error.js";
-import type { Workspace } from "../sandbox/workspace.js";
+import { messageOf } from "../config/error.ts";
+import type { Workspace } from "../sandbox/workspace.ts";
 
 const MISSING = -1;
 
@@ -20,11 +20,13 @@ export interface Watched {
 /** Paths are relative to the workspace. What cannot be read is left out, with a warning. */
 export class Scan {
   readonly watched: Watched[] = [];
+  private readonly workspace: Workspace;
+  private readonly warn: (text: string) => void;
 
-  constructor(
-    private readonly workspace: Workspace,
-    private readonly warn: (text: string) => void,
-  ) {}
+  constructor(workspace: Workspace, warn: (text: string) => void) {
+    this.workspace = workspace;
+    this.warn = warn;
+  }
 
   complain(text: string): void {
     this.warn(`In the workspace ${this.workspace.root}: ${text}`);

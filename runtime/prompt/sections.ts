@@ -1,9 +1,9 @@
 // The words of the system prompt. Nothing here may depend on the time, the sender or the message.
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import type { ChannelHints } from "../channel/channel.js";
-import type { Workspace } from "../sandbox/workspace.js";
-import type { TextFile } from "./scan.js";
+import type { ChannelHints } from "../channel/channel.ts";
+import type { Workspace } from "../sandbox/workspace.ts";
+import type { TextFile } from "./scan.ts";
 
 export const PROMPT_MODES = ["none", "minimal", "full"] as const;
 

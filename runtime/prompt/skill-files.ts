@@ -1,6 +1,6 @@
 // pi's loader is not used: it opens files itself, and would follow a symbolic link out of the workspace.
 import { basename } from "node:path";
-import type { Skill } from "./skills.js";
+import type { Skill } from "./skills.ts";
 
 type Parse = typeof import("yaml").parse;
 

@@ -1,5 +1,5 @@
-import { shorten } from "../../streams/graphemes.js";
-import { estimateTokens } from "../context/window.js";
+import { shorten } from "../../streams/graphemes.ts";
+import { estimateTokens } from "../context/window.ts";
 
 export interface Skill {
   readonly name: string;

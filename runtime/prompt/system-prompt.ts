@@ -1,14 +1,14 @@
 import { LRUCache } from "lru-cache";
-import type { ChannelHints } from "../channel/channel.js";
-import type { AgentSettings } from "../config/agents.js";
-import { contextLimits } from "../context/window.js";
-import type { ModelSpec } from "../models/model.js";
-import type { Workspace } from "../sandbox/workspace.js";
-import type { RunOptions } from "../stores/run.js";
-import { fitFiles } from "./context-files.js";
-import { PROMPT_MODES, type PromptFacts, SECTIONS } from "./sections.js";
-import { listSkills } from "./skills.js";
-import { createNotesReader, type WorkspaceNotes } from "./workspace-notes.js";
+import type { ChannelHints } from "../channel/channel.ts";
+import type { AgentSettings } from "../config/agents.ts";
+import { contextLimits } from "../context/window.ts";
+import type { ModelSpec } from "../models/model.ts";
+import type { Workspace } from "../sandbox/workspace.ts";
+import type { RunOptions } from "../stores/run.ts";
+import { fitFiles } from "./context-files.ts";
+import { PROMPT_MODES, type PromptFacts, SECTIONS } from "./sections.ts";
+import { listSkills } from "./skills.ts";
+import { createNotesReader, type WorkspaceNotes } from "./workspace-notes.ts";
 
 const MAX_SKILL_LIST_TOKENS = 4500;
 const MINIMAL_FILES = ["AGENTS.md", "TOOLS.md"];

@@ -1,11 +1,11 @@
 // The context files and skills of a workspace, read again only when one of them has changed.
 import { existsSync } from "node:fs";
 import { LRUCache } from "lru-cache";
-import { INSTRUCTION_FILES, SKILLS_FOLDER } from "../sandbox/instructions.js";
-import type { Workspace } from "../sandbox/workspace.js";
-import { isUnchanged, Scan, type TextFile, type Watched } from "./scan.js";
-import { loadSkills } from "./skill-files.js";
-import type { Skill } from "./skills.js";
+import { INSTRUCTION_FILES, SKILLS_FOLDER } from "../sandbox/instructions.ts";
+import type { Workspace } from "../sandbox/workspace.ts";
+import { isUnchanged, Scan, type TextFile, type Watched } from "./scan.ts";
+import { loadSkills } from "./skill-files.ts";
+import type { Skill } from "./skills.ts";
 
 const MAX_FILE_BYTES = 4 * 1024 * 1024;
 const MAX_SKILL_BYTES = 256 * 1024;

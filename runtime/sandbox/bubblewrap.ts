@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { lstat, readlink, realpath, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import type { SandboxSettings } from "../config/sandbox.js";
-import { contains } from "./paths.js";
-import { baseEnvironment, type Sandbox, shellFor } from "./sandbox.js";
+import type { SandboxSettings } from "../config/sandbox.ts";
+import { contains } from "./paths.ts";
+import { baseEnvironment, type Sandbox, shellFor } from "./sandbox.ts";
 
 const PROGRAMS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
 

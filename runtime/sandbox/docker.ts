@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { join, posix } from "node:path";
-import type { SandboxSettings } from "../config/sandbox.js";
-import { baseEnvironment, type Sandbox, shellFor } from "./sandbox.js";
+import type { SandboxSettings } from "../config/sandbox.ts";
+import { baseEnvironment, type Sandbox, shellFor } from "./sandbox.ts";
 
 /** The CLI copies these from its own configuration, passwords and all, unless they are given. */
 const NO_PROXIES = Object.fromEntries(

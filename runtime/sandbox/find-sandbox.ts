@@ -3,11 +3,11 @@ import { execFile } from "node:child_process";
 import { access, constants } from "node:fs/promises";
 import { delimiter, isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
-import { messageOf } from "../config/error.js";
-import type { SandboxSettings } from "../config/sandbox.js";
-import { bubblewrap, isolation, NO_NESTING } from "./bubblewrap.js";
-import { docker } from "./docker.js";
-import type { Sandbox } from "./sandbox.js";
+import { messageOf } from "../config/error.ts";
+import type { SandboxSettings } from "../config/sandbox.ts";
+import { bubblewrap, isolation, NO_NESTING } from "./bubblewrap.ts";
+import { docker } from "./docker.ts";
+import type { Sandbox } from "./sandbox.ts";
 
 const PROBE_TIMEOUT_MS = 10_000;
 

@@ -1,11 +1,11 @@
 import { lstat, mkdir, readdir, unlink } from "node:fs/promises";
 import { dirname } from "node:path";
 import { getSystemErrorMap } from "node:util";
-import { codeOf } from "../config/error.js";
-import { isInstruction } from "./instructions.js";
-import { ifMissing, localPath, resolveInside } from "./paths.js";
-import { atEntry, inFolder, readAllPinned, readPinned, writePinned } from "./pinned-files.js";
-import type { Workspace, Writer } from "./workspace.js";
+import { codeOf } from "../config/error.ts";
+import { isInstruction } from "./instructions.ts";
+import { ifMissing, localPath, resolveInside } from "./paths.ts";
+import { atEntry, inFolder, readAllPinned, readPinned, writePinned } from "./pinned-files.ts";
+import type { Workspace, Writer } from "./workspace.ts";
 
 const SANDBOX_ROOT = "/workspace";
 

@@ -1,5 +1,5 @@
 import { delimiter, join } from "node:path";
-import { baseEnvironment, type Sandbox, shellFor } from "./sandbox.js";
+import { baseEnvironment, type Sandbox, shellFor } from "./sandbox.ts";
 
 const HARMLESS = /^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LC_[A-Z]+)$/;
 

@@ -33,7 +33,7 @@ export function looksWhole(bytes: Buffer, { mimeType }: ImageHeader): boolean {
   if (mimeType === "image/gif") return bytes.at(-1) === 0x3b;
   if (mimeType === "image/png") return bytes.subarray(-12).includes("IEND");
   // Phones append data to a photo, so its end marker is sought anywhere after the last start of a scan.
-  return bytes.includes("\xff\xd9", bytes.lastIndexOf("\xff\xda", undefined, "latin1"), "latin1");
+  return bytes.includes("\xff\xd9", bytes.lastIndexOf("\xff\xda", "latin1"), "latin1");
 }
 
 /** The offset of the start-of-frame segment: markers C0 to CF, but for three that mean something else. */

@@ -1,10 +1,10 @@
 // Images on their way to a model.
-import { messageOf, ReactorError } from "../config/error.js";
-import type { ModelSpec } from "../models/model.js";
-import type { RunOptions } from "../stores/run.js";
-import type { ImagePart, TextPart } from "../stores/transcript.js";
-import { imageHeader, looksWhole } from "./image-header.js";
-import type { Workspace } from "./workspace.js";
+import { messageOf, ReactorError } from "../config/error.ts";
+import type { ModelSpec } from "../models/model.ts";
+import type { RunOptions } from "../stores/run.ts";
+import type { ImagePart, TextPart } from "../stores/transcript.ts";
+import { imageHeader, looksWhole } from "./image-header.ts";
+import type { Workspace } from "./workspace.ts";
 
 const MAX_IMAGES = 20;
 const MAX_IMAGE_BYTES = 20 * 1024 * 1024;

@@ -1,8 +1,8 @@
 // The files that go into the system prompt. In a shared workspace, whoever changes them speaks to every session.
 import { lstat, readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
-import { contains } from "./paths.js";
-import type { Workspace } from "./workspace.js";
+import { contains } from "./paths.ts";
+import type { Workspace } from "./workspace.ts";
 
 export const INSTRUCTION_FILES = [
   "AGENTS.md",

@@ -1,4 +1,4 @@
-import type { Workspace } from "./workspace.js";
+import type { Workspace } from "./workspace.ts";
 
 /**
  * What a media directive may send: a web address as it is, or the real host path of a regular file inside the

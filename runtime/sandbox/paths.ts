@@ -2,7 +2,7 @@
 import { readlink, realpath } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, sep } from "node:path";
 import { fileURLToPath } from "node:url";
-import { codeOf } from "../config/error.js";
+import { codeOf } from "../config/error.ts";
 
 const MAX_LINKS = 40;
 const MAX_PATH_CHARS = 4096;

@@ -2,9 +2,9 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
-import { loadOptional } from "../config/optional-package.js";
-import { waitUpTo } from "../config/time-limit.js";
-import type { Launch } from "./sandbox.js";
+import { loadOptional } from "../config/optional-package.ts";
+import { waitUpTo } from "../config/time-limit.ts";
+import type { Launch } from "./sandbox.ts";
 
 /** How long to wait for a pipe that an escaped daemon holds open, and for a stuck clean-up. */
 const DRAIN_MS = 1000;

@@ -1,4 +1,4 @@
-import type { Workspace } from "./workspace.js";
+import type { Workspace } from "./workspace.ts";
 
 export interface Command {
   /** A shell command line. */

@@ -1,11 +1,11 @@
 // Keeps a non-owner's command off the instructions of a shared workspace, by mounting each of them read-only.
 import { lstatSync, mkdirSync, rmdirSync, unlinkSync, watch, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { codeOf } from "../config/error.js";
-import { INSTRUCTIONS, linkedInstructions, linkTargets, SKILLS_FOLDER } from "./instructions.js";
-import { contains } from "./paths.js";
-import type { Command } from "./sandbox.js";
-import type { Workspace } from "./workspace.js";
+import { codeOf } from "../config/error.ts";
+import { INSTRUCTIONS, linkedInstructions, linkTargets, SKILLS_FOLDER } from "./instructions.ts";
+import { contains } from "./paths.ts";
+import type { Command } from "./sandbox.ts";
+import type { Workspace } from "./workspace.ts";
 
 export interface Shield {
   readonly readOnly: Command["readOnly"];

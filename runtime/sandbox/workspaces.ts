@@ -3,12 +3,12 @@ import { createHash } from "node:crypto";
 import { chmod, readdir, rm, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { LRUCache } from "lru-cache";
-import type { AgentSettings } from "../config/agents.js";
-import { ReactorError } from "../config/error.js";
-import { expandHome } from "../config/state-dir.js";
-import { FolderWorkspace } from "./folder-workspace.js";
-import { contains, ifMissing, realPathOf } from "./paths.js";
-import type { Workspace } from "./workspace.js";
+import type { AgentSettings } from "../config/agents.ts";
+import { ReactorError } from "../config/error.ts";
+import { expandHome } from "../config/state-dir.ts";
+import { FolderWorkspace } from "./folder-workspace.ts";
+import { contains, ifMissing, realPathOf } from "./paths.ts";
+import type { Workspace } from "./workspace.ts";
 
 interface WorkspacesOptions {
   readonly settings: Pick<AgentSettings, "workspace" | "sandbox">;

@@ -1,23 +1,23 @@
 import { join } from "node:path";
-import type { ThinkLevel } from "../../machines/failure.js";
-import type { AgentOptions, RuntimeOptions } from "../api.js";
-import type { ProfilePool } from "../auth/pool.js";
-import { createProfilePool } from "../auth/profiles.js";
-import { settingsFor } from "../config/agent-settings.js";
-import type { AgentSettings } from "../config/agents.js";
-import type { Config } from "../config/schema.js";
-import { createModels, type Models } from "../models/resolve.js";
-import { catalogue } from "../pi/catalogue.js";
-import type { Extension } from "../pi/extensions.js";
-import { fileTools } from "../pi/file-tools.js";
-import { oauth } from "../pi/oauth.js";
-import { createPrompter, type Prompter } from "../prompt/system-prompt.js";
-import { agentFolder } from "../stores/files/names.js";
-import type { Stores } from "../stores/stores.js";
-import { messageTool } from "../tools/message.js";
-import type { BuiltinTool } from "../tools/tool.js";
-import { createToolbox, type Toolbox } from "../tools/toolbox.js";
-import { Holdings } from "./holdings.js";
+import type { ThinkLevel } from "../../machines/failure.ts";
+import type { AgentOptions, RuntimeOptions } from "../api.ts";
+import type { ProfilePool } from "../auth/pool.ts";
+import { createProfilePool } from "../auth/profiles.ts";
+import { settingsFor } from "../config/agent-settings.ts";
+import type { AgentSettings } from "../config/agents.ts";
+import type { Config } from "../config/schema.ts";
+import { createModels, type Models } from "../models/resolve.ts";
+import { catalogue } from "../pi/catalogue.ts";
+import type { Extension } from "../pi/extensions.ts";
+import { fileTools } from "../pi/file-tools.ts";
+import { oauth } from "../pi/oauth.ts";
+import { createPrompter, type Prompter } from "../prompt/system-prompt.ts";
+import { agentFolder } from "../stores/files/names.ts";
+import type { Stores } from "../stores/stores.ts";
+import { messageTool } from "../tools/message.ts";
+import type { BuiltinTool } from "../tools/tool.ts";
+import { createToolbox, type Toolbox } from "../tools/toolbox.ts";
+import { Holdings } from "./holdings.ts";
 
 /** All that one agent's runs share. */
 export interface AgentServices {

@@ -1,25 +1,25 @@
 import { setMaxListeners } from "node:events";
-import { NO_TRIMS, type SessionEvent, type Trims } from "../../machines/run-state.js";
-import { withText } from "../context/entry-message.js";
-import { contextLimits } from "../context/window.js";
-import type { CallOutcome } from "../pi/ask.js";
-import type { AttemptPort, NextCall } from "../pi/attempt.js";
-import { textOf } from "../pi/events.js";
-import type { PiAgent } from "../pi/pi-agent.js";
-import type { ImagePart, RunMark, TextPart, ToolResultMessage } from "../stores/transcript.js";
-import { type Briefing, historyLimit } from "./briefing.js";
-import type { Step } from "./chart.js";
-import type { Compactor } from "./compactor.js";
-import type { Delivery } from "./delivery.js";
-import { mediaMark, messageEntry, unrecordedText } from "./entries.js";
-import type { Intake } from "./intake.js";
-import type { Job } from "./job.js";
-import type { Seat } from "./lanes.js";
-import { EMPTY_REPLY, type ModelCaller } from "./model-caller.js";
-import type { SessionRecord } from "./session-record.js";
-import type { Speech } from "./speech.js";
-import type { Stopwatch } from "./stopwatch.js";
-import { abortable } from "./waiting.js";
+import { NO_TRIMS, type SessionEvent, type Trims } from "../../machines/run-state.ts";
+import { withText } from "../context/entry-message.ts";
+import { contextLimits } from "../context/window.ts";
+import type { CallOutcome } from "../pi/ask.ts";
+import type { AttemptPort, NextCall } from "../pi/attempt.ts";
+import { textOf } from "../pi/events.ts";
+import type { PiAgent } from "../pi/pi-agent.ts";
+import type { ImagePart, RunMark, TextPart, ToolResultMessage } from "../stores/transcript.ts";
+import { type Briefing, historyLimit } from "./briefing.ts";
+import type { Step } from "./chart.ts";
+import type { Compactor } from "./compactor.ts";
+import type { Delivery } from "./delivery.ts";
+import { mediaMark, messageEntry, unrecordedText } from "./entries.ts";
+import type { Intake } from "./intake.ts";
+import type { Job } from "./job.ts";
+import type { Seat } from "./lanes.ts";
+import { EMPTY_REPLY, type ModelCaller } from "./model-caller.ts";
+import type { SessionRecord } from "./session-record.ts";
+import type { Speech } from "./speech.ts";
+import type { Stopwatch } from "./stopwatch.ts";
+import { abortable } from "./waiting.ts";
 
 /** pi's loop ends at once when aborted, unless an extension's hook hangs in it. */
 const WIND_DOWN_MS = 1000;
@@ -49,8 +49,11 @@ export class Answerer {
   /** pi's loop did not end when told to. Should it wake, the session has moved on. */
   #abandoned = false;
   #tools?: AbortController;
+  private readonly parts: AnswererParts;
 
-  constructor(private readonly parts: AnswererParts) {}
+  constructor(parts: AnswererParts) {
+    this.parts = parts;
+  }
 
   async attempt(step: Step, briefing: Briefing, images: (ImagePart | TextPart)[]): Promise<SessionEvent | undefined> {
     const { session, pi, speech, intake } = this.parts;

@@ -1,5 +1,5 @@
 import { Subject } from "rxjs";
-import type { RuntimeEvent } from "../diagnostics/runtime-event.js";
+import type { RuntimeEvent } from "../diagnostics/runtime-event.ts";
 
 /** Subscribers to the same events, with the model's deltas or without. Deltas cost least when nobody wants them. */
 export class Audience {

@@ -1,11 +1,11 @@
-import type { Config } from "../config/schema.js";
-import { StatedWindows } from "../context/stated-window.js";
-import { estimateTokens } from "../context/window.js";
-import type { ModelSpec } from "../models/model.js";
-import type { RunRequest } from "../stores/run.js";
-import type { Tool, ToolScope } from "../tools/tool.js";
-import type { ReadyTool } from "../tools/toolbox.js";
-import type { AgentServices } from "./agent-services.js";
+import type { Config } from "../config/schema.ts";
+import { StatedWindows } from "../context/stated-window.ts";
+import { estimateTokens } from "../context/window.ts";
+import type { ModelSpec } from "../models/model.ts";
+import type { RunRequest } from "../stores/run.ts";
+import type { Tool, ToolScope } from "../tools/tool.ts";
+import type { ReadyTool } from "../tools/toolbox.ts";
+import type { AgentServices } from "./agent-services.ts";
 
 /** What a model is told and given besides the conversation. */
 export interface Briefing {

@@ -1,10 +1,10 @@
-import type { Config } from "../config/schema.js";
-import { browserTool } from "../tools/browser/browser-tool.js";
-import { canvasTool } from "../tools/canvas/canvas-tool.js";
-import { imageTool } from "../tools/image.js";
-import type { BuiltinTool } from "../tools/tool.js";
-import { webFetchTool } from "../tools/web/fetch-tool.js";
-import { webSearchTool } from "../tools/web/search-tool.js";
+import type { Config } from "../config/schema.ts";
+import { browserTool } from "../tools/browser/browser-tool.ts";
+import { canvasTool } from "../tools/canvas/canvas-tool.ts";
+import { imageTool } from "../tools/image.ts";
+import type { BuiltinTool } from "../tools/tool.ts";
+import { webFetchTool } from "../tools/web/fetch-tool.ts";
+import { webSearchTool } from "../tools/web/search-tool.ts";
 
 /** The built-in tools that need nothing of a runtime. One that is not configured is left out. */
 export function standaloneTools({ tools, browser }: Config): BuiltinTool[] {

@@ -1,8 +1,8 @@
 // Gives the session chart its actors. One provided chart serves every session; each actor finds its run's work here.
 import { type Actor, type AnyActorRef, createActor, type EventObject, fromCallback } from "xstate";
-import type { Ending, Recovery, RunState, SessionEvent } from "../../machines/run-state.js";
-import { type SessionState, sessionMachine, stateOf } from "../../machines/session.js";
-import { failureOf } from "./result.js";
+import type { Ending, Recovery, RunState, SessionEvent } from "../../machines/run-state.ts";
+import { type SessionState, sessionMachine, stateOf } from "../../machines/session.ts";
+import { failureOf } from "./result.ts";
 
 /** One stay in one state. */
 export interface Step {

@@ -1,26 +1,30 @@
-import type { Failure } from "../../machines/failure.js";
-import type { CompactionCause, SessionEvent } from "../../machines/run-state.js";
-import type { CompactResult } from "../api.js";
-import { type Compaction, planCompaction } from "../context/compaction.js";
-import type { ModelSpec } from "../models/model.js";
-import { type Briefing, historyLimit, windowsOf } from "./briefing.js";
-import type { Step } from "./chart.js";
-import type { Job } from "./job.js";
-import { type ModelCaller, Unanswered } from "./model-caller.js";
-import type { SessionRecord } from "./session-record.js";
+import type { Failure } from "../../machines/failure.ts";
+import type { CompactionCause, SessionEvent } from "../../machines/run-state.ts";
+import type { CompactResult } from "../api.ts";
+import { type Compaction, planCompaction } from "../context/compaction.ts";
+import type { ModelSpec } from "../models/model.ts";
+import { type Briefing, historyLimit, windowsOf } from "./briefing.ts";
+import type { Step } from "./chart.ts";
+import type { Job } from "./job.ts";
+import { type ModelCaller, Unanswered } from "./model-caller.ts";
+import type { SessionRecord } from "./session-record.ts";
 
 /** A run's compactions. One outlives the chart's visits to `compacting`, so a failed call costs only its own stage. */
 export class Compactor {
   count = 0;
   last?: CompactResult["result"];
   #current?: { readonly cause: CompactionCause; readonly compaction: Compaction };
+  private readonly job: Job;
+  private readonly session: SessionRecord;
+  private readonly caller: ModelCaller;
+  private readonly instructions: string | undefined;
 
-  constructor(
-    private readonly job: Job,
-    private readonly session: SessionRecord,
-    private readonly caller: ModelCaller,
-    private readonly instructions?: string,
-  ) {}
+  constructor(job: Job, session: SessionRecord, caller: ModelCaller, instructions?: string) {
+    this.job = job;
+    this.session = session;
+    this.caller = caller;
+    this.instructions = instructions;
+  }
 
   /** Undefined if there is nothing to summarise. */
   plan({ model, fixedTokens }: Briefing, reason: CompactionCause): Compaction | undefined {

@@ -1,13 +1,13 @@
 import { setImmediate } from "node:timers/promises";
-import { createOutbox } from "../../streams/outbox.js";
-import type { Reply } from "../../streams/reply.js";
-import type { ReplyCallback } from "../api.js";
-import { messageOf } from "../config/error.js";
-import { extend } from "../config/extend.js";
-import type { RunReply } from "../stores/run.js";
-import type { Job } from "./job.js";
-import { type Failed, failureOf } from "./result.js";
-import type { SessionRecord } from "./session-record.js";
+import { createOutbox } from "../../streams/outbox.ts";
+import type { Reply } from "../../streams/reply.ts";
+import type { ReplyCallback } from "../api.ts";
+import { messageOf } from "../config/error.ts";
+import { extend } from "../config/extend.ts";
+import type { RunReply } from "../stores/run.ts";
+import type { Job } from "./job.ts";
+import { type Failed, failureOf } from "./result.ts";
+import type { SessionRecord } from "./session-record.ts";
 
 /** One run's replies on their way out. Each is stored, then offered, then confirmed. */
 export class Delivery {
@@ -19,14 +19,18 @@ export class Delivery {
   #storing?: Promise<void>;
   #storageFault?: Failed;
   #stopped = false;
+  private readonly job: Job;
+  private readonly session: SessionRecord;
 
   constructor(
-    private readonly job: Job,
-    private readonly session: SessionRecord,
+    job: Job,
+    session: SessionRecord,
     callback: ReplyCallback | undefined,
     /** For a run that has ended: how many of its last replies are owed, at most. A confirmation may not have been stored. */
     owed = Number.POSITIVE_INFINITY,
   ) {
+    this.job = job;
+    this.session = session;
     this.replies = [...(job.stored?.replies ?? [])];
     this.#confirmed = Math.max(job.stored?.confirmed ?? 0, this.replies.length - owed);
     const deliver = async (reply: RunReply) => {

@@ -1,12 +1,12 @@
 // The seam between the sessions that hosts hold and where they run: in this process, or on a cluster's workers.
-import type { SessionState } from "../../machines/session.js";
-import type { CompactResult, InspectionObserver, Run, RuntimeOptions } from "../api.js";
-import type { Conversation } from "../context/conversation.js";
-import type { RunRequest, RunResult } from "../stores/run.js";
-import type { SessionAddress, Stores } from "../stores/stores.js";
-import type { AgentServices } from "./agent-services.js";
-import type { EventBus } from "./event-bus.js";
-import type { Bindings } from "./job.js";
+import type { SessionState } from "../../machines/session.ts";
+import type { CompactResult, InspectionObserver, Run, RuntimeOptions } from "../api.ts";
+import type { Conversation } from "../context/conversation.ts";
+import type { RunRequest, RunResult } from "../stores/run.ts";
+import type { SessionAddress, Stores } from "../stores/stores.ts";
+import type { AgentServices } from "./agent-services.ts";
+import type { EventBus } from "./event-bus.ts";
+import type { Bindings } from "./job.ts";
 
 export interface SessionDriver {
   readonly state: SessionState;

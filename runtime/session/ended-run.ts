@@ -1,11 +1,11 @@
 // Runs that are over before the host gets hold of them.
-import type { Run } from "../api.js";
-import type { RunRequest, RunResult } from "../stores/run.js";
-import type { SessionAddress } from "../stores/stores.js";
-import type { EventBus } from "./event-bus.js";
-import { originOf } from "./job.js";
-import { failureOf, resultOf } from "./result.js";
-import { RunFeed } from "./run-feed.js";
+import type { Run } from "../api.ts";
+import type { RunRequest, RunResult } from "../stores/run.ts";
+import type { SessionAddress } from "../stores/stores.ts";
+import type { EventBus } from "./event-bus.ts";
+import { originOf } from "./job.ts";
+import { failureOf, resultOf } from "./result.ts";
+import { RunFeed } from "./run-feed.ts";
 
 export function endedRun(result: RunResult, bus: EventBus): Run {
   const feed = new RunFeed(result, bus, () => {});

@@ -1,9 +1,9 @@
 // What a run writes to the transcript, and what it can read back there after a crash.
-import { type Conversation, unansweredCalls } from "../context/conversation.js";
-import { noUsage } from "../context/entry-message.js";
-import type { ModelSpec } from "../models/model.js";
-import type { RunReply, RunRequest } from "../stores/run.js";
-import type { Entry, EntryBody, Message, RunMark } from "../stores/transcript.js";
+import { type Conversation, unansweredCalls } from "../context/conversation.ts";
+import { noUsage } from "../context/entry-message.ts";
+import type { ModelSpec } from "../models/model.ts";
+import type { RunReply, RunRequest } from "../stores/run.ts";
+import type { Entry, EntryBody, Message, RunMark } from "../stores/transcript.ts";
 
 type MessageEntry = Extract<Entry, { type: "message" }>;
 

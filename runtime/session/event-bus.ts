@@ -1,9 +1,9 @@
 import { filter, map, Observable } from "rxjs";
-import { messageOf } from "../config/error.js";
-import type { RuntimeEvent } from "../diagnostics/runtime-event.js";
-import type { RunReply } from "../stores/run.js";
-import { Audience } from "./audience.js";
-import { Guarded } from "./guarded.js";
+import { messageOf } from "../config/error.ts";
+import type { RuntimeEvent } from "../diagnostics/runtime-event.ts";
+import type { RunReply } from "../stores/run.ts";
+import { Audience } from "./audience.ts";
+import { Guarded } from "./guarded.ts";
 
 const MAX_HELD_WARNINGS = 50;
 

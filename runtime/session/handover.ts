@@ -1,10 +1,10 @@
-import { createOutbox } from "../../streams/outbox.js";
-import type { RuntimeOptions } from "../api.js";
-import { messageOf } from "../config/error.js";
-import type { RunResult } from "../stores/run.js";
-import type { StoredRun } from "../stores/stores.js";
-import { failureOf } from "./result.js";
-import type { SessionRecord } from "./session-record.js";
+import { createOutbox } from "../../streams/outbox.ts";
+import type { RuntimeOptions } from "../api.ts";
+import { messageOf } from "../config/error.ts";
+import type { RunResult } from "../stores/run.ts";
+import type { StoredRun } from "../stores/stores.ts";
+import { failureOf } from "./result.ts";
+import type { SessionRecord } from "./session-record.ts";
 
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 60_000;
@@ -35,13 +35,16 @@ export class Handover {
   #timer?: NodeJS.Timeout;
   #failedRetries = 0;
   #closed = false;
+  private readonly session: SessionRecord;
+  private readonly host: HandoverHost;
+  /** Brings the runs that are not settled back into the queue. */
+  private readonly retry: () => Promise<void>;
 
-  constructor(
-    private readonly session: SessionRecord,
-    private readonly host: HandoverHost,
-    /** Brings the runs that are not settled back into the queue. */
-    private readonly retry: () => Promise<void>,
-  ) {}
+  constructor(session: SessionRecord, host: HandoverHost, retry: () => Promise<void>) {
+    this.session = session;
+    this.host = host;
+    this.retry = retry;
+  }
 
   /** A retry is planned. */
   get isOwing(): boolean {

@@ -1,8 +1,8 @@
-import type { AgentOptions } from "../api.js";
-import type { ProfilePool } from "../auth/pool.js";
-import { Redactor } from "../auth/redactor.js";
-import type { Config } from "../config/schema.js";
-import type { Toolbox } from "../tools/toolbox.js";
+import type { AgentOptions } from "../api.ts";
+import type { ProfilePool } from "../auth/pool.ts";
+import { Redactor } from "../auth/redactor.ts";
+import type { Config } from "../config/schema.ts";
+import type { Toolbox } from "../tools/toolbox.ts";
 
 /**
  * What one agent keeps when its options change, as they may with every message: the commands and servers that it has

@@ -1,24 +1,27 @@
 // The messages that one run answers, on their way from the inbox into the transcript.
-import type { RunInput } from "../pi/extension-hooks.js";
-import type { RunRequest, RunResult } from "../stores/run.js";
-import type { EntryBody, RunMark } from "../stores/transcript.js";
-import { answeredBy, hasRecorded, userEntry } from "./entries.js";
-import type { Job } from "./job.js";
-import { mayShareRun, queueModeOf, type RunQueue } from "./run-queue.js";
-import type { SessionRecord } from "./session-record.js";
-import { abortable } from "./waiting.js";
+import type { RunInput } from "../pi/extension-hooks.ts";
+import type { RunRequest, RunResult } from "../stores/run.ts";
+import type { EntryBody, RunMark } from "../stores/transcript.ts";
+import { answeredBy, hasRecorded, userEntry } from "./entries.ts";
+import type { Job } from "./job.ts";
+import { mayShareRun, queueModeOf, type RunQueue } from "./run-queue.ts";
+import type { SessionRecord } from "./session-record.ts";
+import { abortable } from "./waiting.ts";
 
 export class Intake {
   /** The run's own message, as extensions have left it. */
   input: RunInput;
   readonly #merged: string[] = [];
+  private readonly job: Job;
+  private readonly session: SessionRecord;
+  private readonly queue: RunQueue;
+  private readonly outcome: Promise<RunResult>;
 
-  constructor(
-    private readonly job: Job,
-    private readonly session: SessionRecord,
-    private readonly queue: RunQueue,
-    private readonly outcome: Promise<RunResult>,
-  ) {
+  constructor(job: Job, session: SessionRecord, queue: RunQueue, outcome: Promise<RunResult>) {
+    this.job = job;
+    this.session = session;
+    this.queue = queue;
+    this.outcome = outcome;
     this.input = inputOf(job.request);
   }
 

@@ -1,11 +1,11 @@
 import { setMaxListeners } from "node:events";
-import type { Ending } from "../../machines/run-state.js";
-import type { CompactResult, ReplyCallback } from "../api.js";
-import type { Origin, RunOptions, RunRequest } from "../stores/run.js";
-import type { StoredRun } from "../stores/stores.js";
-import type { AgentServices } from "./agent-services.js";
-import type { EventBus } from "./event-bus.js";
-import { RunFeed } from "./run-feed.js";
+import type { Ending } from "../../machines/run-state.ts";
+import type { CompactResult, ReplyCallback } from "../api.ts";
+import type { Origin, RunOptions, RunRequest } from "../stores/run.ts";
+import type { StoredRun } from "../stores/stores.ts";
+import type { AgentServices } from "./agent-services.ts";
+import type { EventBus } from "./event-bus.ts";
+import { RunFeed } from "./run-feed.ts";
 
 /** The half of a run that lives only in this process. */
 export interface Bindings {
@@ -55,13 +55,12 @@ export class Job {
   /** Whatever is carrying the job at the moment, be it the queue or the chart. */
   onStop?: (ending: Ending) => void;
   #queueTimer?: NodeJS.Timeout;
+  request: RunRequest;
+  readonly bindings: Bindings;
 
-  constructor(
-    public request: RunRequest,
-    readonly bindings: Bindings,
-    sessionKey: string,
-    bus: EventBus,
-  ) {
+  constructor(request: RunRequest, bindings: Bindings, sessionKey: string, bus: EventBus) {
+    this.request = request;
+    this.bindings = bindings;
     this.feed = new RunFeed(originOf(bindings.agent.id, sessionKey, request), bus, this.abort);
   }
 

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import type { AgentSettings } from "../config/agents.js";
-import type { RunRequest } from "../stores/run.js";
+import type { AgentSettings } from "../config/agents.ts";
+import type { RunRequest } from "../stores/run.ts";
 
 /** Users, and the sessions and subagents that they wait for, go before heartbeats and scheduled runs. */
 export function isBackground({ trigger }: RunRequest): boolean {
@@ -15,8 +15,11 @@ interface Waiter {
 class Lane {
   #running = 0;
   readonly #waiting: Waiter[] = [];
+  limit: number;
 
-  constructor(public limit: number) {}
+  constructor(limit: number) {
+    this.limit = limit;
+  }
 
   enter(background: boolean, signal: AbortSignal): Promise<void> {
     return new Promise((resolve, reject) => {
@@ -64,11 +67,13 @@ export function freeCallersSeat(): void {
 /** One run's place in a lane that has a limit. */
 export class Seat {
   #seated = false;
+  private readonly lane: Lane;
+  private readonly background: boolean;
 
-  constructor(
-    private readonly lane: Lane,
-    private readonly background: boolean,
-  ) {}
+  constructor(lane: Lane, background: boolean) {
+    this.lane = lane;
+    this.background = background;
+  }
 
   async take(signal: AbortSignal): Promise<void> {
     if (this.#seated) return;

@@ -1,23 +1,23 @@
 // A session in memory: the runs and errands that it has been given, and the backlog that it found in its store.
-import type { SessionState } from "../../machines/session.js";
-import type { CompactResult, Run } from "../api.js";
-import { messageOf, ReactorError } from "../config/error.js";
-import type { Conversation } from "../context/conversation.js";
-import type { RunRequest, RunResult } from "../stores/run.js";
-import type { SessionAddress, StoredRun } from "../stores/stores.js";
-import type { AgentServices } from "./agent-services.js";
-import { Chart } from "./chart.js";
-import type { DriverHost, SessionDriver } from "./driver.js";
-import { endedRun, refusedRun } from "./ended-run.js";
-import { Handover } from "./handover.js";
-import { ABORTED, type Bindings, Job, SUSPENDED } from "./job.js";
-import type { Lanes } from "./lanes.js";
-import { failureOf } from "./result.js";
-import { begunRuns, hasBegun } from "./resumption.js";
-import { sessionIdOf } from "./run-feed.js";
-import { RunQueue, type Ticket } from "./run-queue.js";
-import { Runner } from "./runner.js";
-import { SessionRecord } from "./session-record.js";
+import type { SessionState } from "../../machines/session.ts";
+import type { CompactResult, Run } from "../api.ts";
+import { messageOf, ReactorError } from "../config/error.ts";
+import type { Conversation } from "../context/conversation.ts";
+import type { RunRequest, RunResult } from "../stores/run.ts";
+import type { SessionAddress, StoredRun } from "../stores/stores.ts";
+import type { AgentServices } from "./agent-services.ts";
+import { Chart } from "./chart.ts";
+import type { DriverHost, SessionDriver } from "./driver.ts";
+import { endedRun, refusedRun } from "./ended-run.ts";
+import { Handover } from "./handover.ts";
+import { ABORTED, type Bindings, Job, SUSPENDED } from "./job.ts";
+import type { Lanes } from "./lanes.ts";
+import { failureOf } from "./result.ts";
+import { begunRuns, hasBegun } from "./resumption.ts";
+import { sessionIdOf } from "./run-feed.ts";
+import { RunQueue, type Ticket } from "./run-queue.ts";
+import { Runner } from "./runner.ts";
+import { SessionRecord } from "./session-record.ts";
 
 /** How many ended runs `run(id)` still finds. */
 const RECENT_RUNS = 8;
@@ -33,16 +33,18 @@ export class LiveSession implements SessionDriver {
   /** The latest `delete`, while it is under way. */
   #erasing?: Promise<void>;
   #suspended = false;
+  readonly address: SessionAddress;
+  /** Serves the runs that come with no bindings. */
+  agent: AgentServices;
+  private readonly host: DriverHost;
+  /** Told whenever the session may have become idle. */
+  private readonly onIdle: () => void;
 
-  constructor(
-    readonly address: SessionAddress,
-    /** Serves the runs that come with no bindings. */
-    public agent: AgentServices,
-    private readonly host: DriverHost,
-    lanes: Lanes,
-    /** Told whenever the session may have become idle. */
-    private readonly onIdle: () => void,
-  ) {
+  constructor(address: SessionAddress, agent: AgentServices, host: DriverHost, lanes: Lanes, onIdle: () => void) {
+    this.address = address;
+    this.agent = agent;
+    this.host = host;
+    this.onIdle = onIdle;
     const { bus, stores, onResult } = host;
     this.chart = new Chart(sessionIdOf(address.agentId, address.key));
     const onChanged = () => this.#loadBacklog({ underNewLease: true });

@@ -1,23 +1,26 @@
-import type { Failure } from "../../machines/failure.js";
-import { type Candidate, modelOf, type Route } from "../../machines/route.js";
-import { NO_TRIMS, type SessionEvent, type Trims } from "../../machines/run-state.js";
-import { visibleReply } from "../../streams/visible-text.js";
-import type { Credential } from "../auth/pool.js";
-import { ReactorError } from "../config/error.js";
-import type { ModelSpec } from "../models/model.js";
-import { ask, type CallOutcome, type CallTarget, type Question } from "../pi/ask.js";
-import { textOf } from "../pi/events.js";
-import type { ModelCall } from "../stores/run.js";
-import type { AgentServices } from "./agent-services.js";
-import type { Step } from "./chart.js";
-import type { Job } from "./job.js";
-import type { SessionRecord } from "./session-record.js";
-import { abortable } from "./waiting.js";
+import type { Failure } from "../../machines/failure.ts";
+import { type Candidate, modelOf, type Route } from "../../machines/route.ts";
+import { NO_TRIMS, type SessionEvent, type Trims } from "../../machines/run-state.ts";
+import { visibleReply } from "../../streams/visible-text.ts";
+import type { Credential } from "../auth/pool.ts";
+import { ReactorError } from "../config/error.ts";
+import type { ModelSpec } from "../models/model.ts";
+import { ask, type CallOutcome, type CallTarget, type Question } from "../pi/ask.ts";
+import { textOf } from "../pi/events.ts";
+import type { ModelCall } from "../stores/run.ts";
+import type { AgentServices } from "./agent-services.ts";
+import type { Step } from "./chart.ts";
+import type { Job } from "./job.ts";
+import type { SessionRecord } from "./session-record.ts";
+import { abortable } from "./waiting.ts";
 
 /** Rejected with by a question whose call failed or was refused. The chart has been told, and has moved on. */
 export class Unanswered extends Error {
-  constructor(readonly failure?: Failure) {
+  readonly failure: Failure | undefined;
+
+  constructor(failure?: Failure) {
     super("The model call did not succeed.");
+    this.failure = failure;
   }
 }
 
@@ -36,12 +39,14 @@ export class ModelCaller {
   #counted = 0;
   #credential?: Credential;
   #open?: OpenCall;
+  private readonly job: Job;
+  private readonly session: SessionRecord;
+  readonly calls: ModelCall[];
 
-  constructor(
-    private readonly job: Job,
-    private readonly session: SessionRecord,
-    readonly calls: ModelCall[],
-  ) {
+  constructor(job: Job, session: SessionRecord, calls: ModelCall[]) {
+    this.job = job;
+    this.session = session;
+    this.calls = calls;
     this.#agent = job.bindings.agent;
   }
 

@@ -1,8 +1,8 @@
-import { missingKeyMessage } from "../auth/profiles.js";
-import { ReactorError } from "../config/error.js";
-import type { ModelSpec } from "../models/model.js";
-import { catalogue } from "../pi/catalogue.js";
-import type { AgentServices } from "./agent-services.js";
+import { missingKeyMessage } from "../auth/profiles.ts";
+import { ReactorError } from "../config/error.ts";
+import type { ModelSpec } from "../models/model.ts";
+import { catalogue } from "../pi/catalogue.ts";
+import type { AgentServices } from "./agent-services.ts";
 
 export type Chain = readonly [ModelSpec, ...ModelSpec[]];
 

@@ -1,6 +1,6 @@
-import type { FailureReason } from "../../machines/failure.js";
-import type { Recovery } from "../../machines/run-state.js";
-import type { Notice } from "../diagnostics/runtime-event.js";
+import type { FailureReason } from "../../machines/failure.ts";
+import type { Recovery } from "../../machines/run-state.ts";
+import type { Notice } from "../diagnostics/runtime-event.ts";
 
 const CAUSES: Record<FailureReason, string> = {
   rate_limit: "is rate-limited",

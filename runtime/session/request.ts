@@ -2,17 +2,17 @@
 
 import { createHash, randomUUID } from "node:crypto";
 import { inspect } from "node:util";
-import { THINK_LEVELS } from "../../machines/failure.js";
-import type { ReplySettings } from "../../streams/reply.js";
-import { checkReplySettings } from "../../streams/settings.js";
-import type { SendOptions } from "../api.js";
-import type { AgentSettings } from "../config/agents.js";
-import { messageOf, ReactorError } from "../config/error.js";
-import { extend } from "../config/extend.js";
-import { checkImages } from "../sandbox/images.js";
-import type { RunRequest } from "../stores/run.js";
-import type { SessionAddress } from "../stores/stores.js";
-import { sessionIdOf } from "./run-feed.js";
+import { THINK_LEVELS } from "../../machines/failure.ts";
+import type { ReplySettings } from "../../streams/reply.ts";
+import { checkReplySettings } from "../../streams/settings.ts";
+import type { SendOptions } from "../api.ts";
+import type { AgentSettings } from "../config/agents.ts";
+import { messageOf, ReactorError } from "../config/error.ts";
+import { extend } from "../config/extend.ts";
+import { checkImages } from "../sandbox/images.ts";
+import type { RunRequest } from "../stores/run.ts";
+import type { SessionAddress } from "../stores/stores.ts";
+import { sessionIdOf } from "./run-feed.ts";
 
 const MAX_PROMPT_CHARS = 4_000_000;
 

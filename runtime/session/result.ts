@@ -1,6 +1,6 @@
-import type { Ending } from "../../machines/run-state.js";
-import { messageOf, ReactorError } from "../config/error.js";
-import type { ModelCall, Origin, RunError, RunMeta, RunReply, RunResult, Usage } from "../stores/run.js";
+import type { Ending } from "../../machines/run-state.ts";
+import { messageOf, ReactorError } from "../config/error.ts";
+import type { ModelCall, Origin, RunError, RunMeta, RunReply, RunResult, Usage } from "../stores/run.ts";
 
 const UNAVAILABLE = "The model is not available right now. Please try again in a moment.";
 const NOT_SET_UP = "I am not set up properly, so I cannot answer. Please tell whoever runs me.";

@@ -1,13 +1,13 @@
 // What to make of a run that an earlier process left behind.
-import type { SessionEvent } from "../../machines/run-state.js";
-import type { Conversation } from "../context/conversation.js";
-import { SETTLED_RUNS_KEPT } from "../stores/retention.js";
-import type { RunResult } from "../stores/run.js";
-import type { StoredRun, TranscriptStore } from "../stores/stores.js";
-import { answeredBy, hasRecorded, lastAnswer } from "./entries.js";
-import type { Job } from "./job.js";
-import { isBackground } from "./lanes.js";
-import type { SessionRecord } from "./session-record.js";
+import type { SessionEvent } from "../../machines/run-state.ts";
+import type { Conversation } from "../context/conversation.ts";
+import { SETTLED_RUNS_KEPT } from "../stores/retention.ts";
+import type { RunResult } from "../stores/run.ts";
+import type { StoredRun, TranscriptStore } from "../stores/stores.ts";
+import { answeredBy, hasRecorded, lastAnswer } from "./entries.ts";
+import type { Job } from "./job.ts";
+import { isBackground } from "./lanes.ts";
+import type { SessionRecord } from "./session-record.ts";
 
 /** A message whose run was started this often and never ended is taken to be what kills the process. */
 export const MAX_STARTS = 4;

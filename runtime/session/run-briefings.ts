@@ -1,17 +1,17 @@
-import { windowFault } from "../context/window.js";
-import type { ModelSpec } from "../models/model.js";
-import { resizeImage } from "../pi/resize-image.js";
-import { fitImage } from "../sandbox/images.js";
-import type { Workspace } from "../sandbox/workspace.js";
-import type { ModelCall } from "../stores/run.js";
-import type { ToolScope } from "../tools/tool.js";
-import { type Briefing, brief } from "./briefing.js";
-import { isOwner, type Job } from "./job.js";
-import { ModelCaller } from "./model-caller.js";
-import type { SessionRecord } from "./session-record.js";
-import type { Speech } from "./speech.js";
-import { askAside, visionModels } from "./vision.js";
-import { abortable } from "./waiting.js";
+import { windowFault } from "../context/window.ts";
+import type { ModelSpec } from "../models/model.ts";
+import { resizeImage } from "../pi/resize-image.ts";
+import { fitImage } from "../sandbox/images.ts";
+import type { Workspace } from "../sandbox/workspace.ts";
+import type { ModelCall } from "../stores/run.ts";
+import type { ToolScope } from "../tools/tool.ts";
+import { type Briefing, brief } from "./briefing.ts";
+import { isOwner, type Job } from "./job.ts";
+import { ModelCaller } from "./model-caller.ts";
+import type { SessionRecord } from "./session-record.ts";
+import type { Speech } from "./speech.ts";
+import { askAside, visionModels } from "./vision.ts";
+import { abortable } from "./waiting.ts";
 
 interface BriefingParts {
   readonly job: Job;
@@ -25,8 +25,11 @@ interface BriefingParts {
 /** One run's briefing for each model, made when that model is first needed. */
 export class RunBriefings {
   readonly #made = new Map<string, Briefing>();
+  private readonly parts: BriefingParts;
 
-  constructor(private readonly parts: BriefingParts) {}
+  constructor(parts: BriefingParts) {
+    this.parts = parts;
+  }
 
   async for(model: ModelSpec, signal: AbortSignal): Promise<Briefing> {
     const { job, session } = this.parts;

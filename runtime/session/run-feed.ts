@@ -1,12 +1,12 @@
 import { concat, defer, type Observable, Subject } from "rxjs";
-import type { ToolActivity } from "../../streams/tool-activity.js";
-import type { Run } from "../api.js";
-import { extend } from "../config/extend.js";
-import type { Notice, RunEvent } from "../diagnostics/runtime-event.js";
-import type { Origin, RunReply, RunResult } from "../stores/run.js";
-import { Audience } from "./audience.js";
-import type { EventBus } from "./event-bus.js";
-import { deferred } from "./waiting.js";
+import type { ToolActivity } from "../../streams/tool-activity.ts";
+import type { Run } from "../api.ts";
+import { extend } from "../config/extend.ts";
+import type { Notice, RunEvent } from "../diagnostics/runtime-event.ts";
+import type { Origin, RunReply, RunResult } from "../stores/run.ts";
+import { Audience } from "./audience.ts";
+import type { EventBus } from "./event-bus.ts";
+import { deferred } from "./waiting.ts";
 
 /** Names a session within a runtime, in the inspector too: `main/telegram:42`. */
 export function sessionIdOf(agentId: string, key: string): string {
@@ -27,12 +27,12 @@ export class RunFeed {
   /** Set for a run that the runtime's subscribers have already seen through to its end. */
   quiet = false;
   readonly #sessionId: string;
+  readonly origin: Origin;
+  readonly bus: EventBus;
 
-  constructor(
-    readonly origin: Origin,
-    readonly bus: EventBus,
-    abort: () => void,
-  ) {
+  constructor(origin: Origin, bus: EventBus, abort: () => void) {
+    this.origin = origin;
+    this.bus = bus;
     this.#sessionId = sessionIdOf(origin.agentId, origin.sessionKey);
     // A refusal is also in the result, so a host need not look at `accepted`.
     this.accepted.promise.catch(() => {});
@@ -93,11 +93,10 @@ class FedRun implements Run {
   readonly accepted: Promise<void>;
   readonly result: Promise<RunResult>;
   readonly #feed: RunFeed;
+  readonly abort: () => void;
 
-  constructor(
-    feed: RunFeed,
-    readonly abort: () => void,
-  ) {
+  constructor(feed: RunFeed, abort: () => void) {
+    this.abort = abort;
     this.id = feed.origin.runId;
     this.accepted = feed.accepted.promise;
     this.result = feed.result.promise;

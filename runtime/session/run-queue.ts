@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { QueueMode, RunOptions, RunRequest, RunResult } from "../stores/run.js";
-import { INTERRUPTED, isOwner, type Job } from "./job.js";
-import { isBackground } from "./lanes.js";
-import { deferred } from "./waiting.js";
+import type { QueueMode, RunOptions, RunRequest, RunResult } from "../stores/run.ts";
+import { INTERRUPTED, isOwner, type Job } from "./job.ts";
+import { isBackground } from "./lanes.ts";
+import { deferred } from "./waiting.ts";
 
 /** A place in a session's queue, for a run or for an errand such as a reset. */
 export class Ticket {
@@ -10,12 +10,14 @@ export class Ticket {
   ready = false;
   /** Resolves when it is called, or stopped. With a run's result if that run took its message in. */
   readonly called = deferred<{ readonly mergedInto: Promise<RunResult> } | undefined>();
+  readonly job: Job | undefined;
+  /** Something was ahead of it when it came. */
+  readonly cameMidRun: boolean;
 
-  constructor(
-    readonly job: Job | undefined,
-    /** Something was ahead of it when it came. */
-    readonly cameMidRun: boolean,
-  ) {}
+  constructor(job: Job | undefined, cameMidRun: boolean) {
+    this.job = job;
+    this.cameMidRun = cameMidRun;
+  }
 }
 
 /** However fast messages keep coming, `collect` waits no more than this many pauses. */

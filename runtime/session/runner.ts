@@ -1,17 +1,17 @@
 // One job's way from the inbox to its result: through the queue, through the chart, and over to the host.
-import type { Ending } from "../../machines/run-state.js";
-import type { RunResult } from "../stores/run.js";
-import type { Chart } from "./chart.js";
-import { Delivery } from "./delivery.js";
-import type { DriverHost } from "./driver.js";
-import type { Handover } from "./handover.js";
-import { type Job, SUSPENDED } from "./job.js";
-import type { Lanes } from "./lanes.js";
-import { mergedResult, owedReplies, resultOf } from "./result.js";
-import { isLastTry, MAX_STARTS } from "./resumption.js";
-import { queueModeOf, type RunQueue, type Ticket } from "./run-queue.js";
-import type { SessionRecord } from "./session-record.js";
-import { Turn } from "./turn.js";
+import type { Ending } from "../../machines/run-state.ts";
+import type { RunResult } from "../stores/run.ts";
+import type { Chart } from "./chart.ts";
+import { Delivery } from "./delivery.ts";
+import type { DriverHost } from "./driver.ts";
+import type { Handover } from "./handover.ts";
+import { type Job, SUSPENDED } from "./job.ts";
+import type { Lanes } from "./lanes.ts";
+import { mergedResult, owedReplies, resultOf } from "./result.ts";
+import { isLastTry, MAX_STARTS } from "./resumption.ts";
+import { queueModeOf, type RunQueue, type Ticket } from "./run-queue.ts";
+import type { SessionRecord } from "./session-record.ts";
+import { Turn } from "./turn.ts";
 
 interface RunnerParts {
   readonly host: DriverHost;
@@ -24,7 +24,11 @@ interface RunnerParts {
 
 /** One session's. Its methods are called under the session's lease. */
 export class Runner {
-  constructor(private readonly parts: RunnerParts) {}
+  private readonly parts: RunnerParts;
+
+  constructor(parts: RunnerParts) {
+    this.parts = parts;
+  }
 
   /** The job's message is in the inbox. */
   async answer(job: Job, ticket: Ticket): Promise<RunResult> {

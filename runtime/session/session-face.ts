@@ -1,18 +1,18 @@
 import { concat, defer, filter, map, of } from "rxjs";
-import type { CompactResult, Run, SendOptions, Session } from "../api.js";
-import { ReactorError } from "../config/error.js";
-import { checkedPage, type HistoryItem, latestOf } from "../context/history.js";
-import { storedHistory } from "../context/history-pager.js";
-import type { RunRequest } from "../stores/run.js";
-import type { SessionAddress } from "../stores/stores.js";
-import type { AgentServices } from "./agent-services.js";
-import type { DriverHost, SessionDriver, SessionDrivers } from "./driver.js";
-import { refusedRun } from "./ended-run.js";
-import { repliesOf } from "./event-bus.js";
-import type { Bindings } from "./job.js";
-import { freeCallersSeat } from "./lanes.js";
-import { checkControls, checkRequest, requestOf, withOwnContext, withoutNulls } from "./request.js";
-import { sessionIdOf } from "./run-feed.js";
+import type { CompactResult, Run, SendOptions, Session } from "../api.ts";
+import { ReactorError } from "../config/error.ts";
+import { checkedPage, type HistoryItem, latestOf } from "../context/history.ts";
+import { storedHistory } from "../context/history-pager.ts";
+import type { RunRequest } from "../stores/run.ts";
+import type { SessionAddress } from "../stores/stores.ts";
+import type { AgentServices } from "./agent-services.ts";
+import type { DriverHost, SessionDriver, SessionDrivers } from "./driver.ts";
+import { refusedRun } from "./ended-run.ts";
+import { repliesOf } from "./event-bus.ts";
+import type { Bindings } from "./job.ts";
+import { freeCallersSeat } from "./lanes.ts";
+import { checkControls, checkRequest, requestOf, withOwnContext, withoutNulls } from "./request.ts";
+import { sessionIdOf } from "./run-feed.ts";
 
 export interface FaceHost extends DriverHost {
   readonly drivers: SessionDrivers;

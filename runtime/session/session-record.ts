@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
-import type { AgentSettings } from "../config/agents.js";
-import { messageOf, ReactorError } from "../config/error.js";
-import { Conversation } from "../context/conversation.js";
-import { RequestView } from "../context/request.js";
-import type { Mirrored } from "../pi/agent-session.js";
-import type { PiAgent } from "../pi/pi-agent.js";
-import type { Lease, SessionStore } from "../stores/stores.js";
-import type { EntryBody, TranscriptHeader } from "../stores/transcript.js";
-import { abortable } from "./waiting.js";
+import type { AgentSettings } from "../config/agents.ts";
+import { messageOf, ReactorError } from "../config/error.ts";
+import { Conversation } from "../context/conversation.ts";
+import { RequestView } from "../context/request.ts";
+import type { Mirrored } from "../pi/agent-session.ts";
+import type { PiAgent } from "../pi/pi-agent.ts";
+import type { Lease, SessionStore } from "../stores/stores.ts";
+import type { EntryBody, TranscriptHeader } from "../stores/transcript.ts";
+import { abortable } from "./waiting.ts";
 
 /** A lease that is free comes well within this, so a run that is stopped at once is still recorded. */
 const LEASE_GRACE_MS = 250;
@@ -26,14 +26,18 @@ export class SessionRecord {
   #lease?: Lease;
   #leasing?: { readonly ready: Promise<void>; readonly cancel: AbortController };
   #released: Promise<unknown> = Promise.resolve();
+  readonly key: string;
+  readonly store: SessionStore;
+  /** Runs under a new lease before anyone else, if the session may have been written meanwhile. */
+  private readonly onChanged: () => Promise<void>;
+  private readonly onReleased: () => void;
 
-  constructor(
-    readonly key: string,
-    readonly store: SessionStore,
-    /** Runs under a new lease before anyone else, if the session may have been written meanwhile. */
-    private readonly onChanged: () => Promise<void>,
-    private readonly onReleased: () => void,
-  ) {}
+  constructor(key: string, store: SessionStore, onChanged: () => Promise<void>, onReleased: () => void) {
+    this.key = key;
+    this.store = store;
+    this.onChanged = onChanged;
+    this.onReleased = onReleased;
+  }
 
   get isHeld(): boolean {
     return this.#holders > 0 || this.#lease !== undefined;

@@ -1,12 +1,12 @@
 import { Subject } from "rxjs";
-import type { AgentEvent, MessageEnding } from "../../streams/agent-event.js";
-import { type ReplyEvent, toReplyEvents } from "../../streams/pipeline.js";
-import type { Reply } from "../../streams/reply.js";
-import { admitMedia } from "../sandbox/media.js";
-import type { Workspace } from "../sandbox/workspace.js";
-import type { Delivery } from "./delivery.js";
-import type { Job } from "./job.js";
-import { replySettings } from "./request.js";
+import type { AgentEvent, MessageEnding } from "../../streams/agent-event.ts";
+import { type ReplyEvent, toReplyEvents } from "../../streams/pipeline.ts";
+import type { Reply } from "../../streams/reply.ts";
+import { admitMedia } from "../sandbox/media.ts";
+import type { Workspace } from "../sandbox/workspace.ts";
+import type { Delivery } from "./delivery.ts";
+import type { Job } from "./job.ts";
+import { replySettings } from "./request.ts";
 
 export type MessageEnd = Extract<ReplyEvent, { type: "message_end" }>;
 
@@ -29,14 +29,17 @@ export class Speech {
   #lastEnd?: MessageEnd;
   #repeatingSent = false;
   #slack = 0;
+  private readonly job: Job;
+  private readonly delivery: Delivery;
+  private readonly workspace: Workspace;
+  /** What the user has seen of an answer that broke off, which the next call carries on from. */
+  seen: string;
 
-  constructor(
-    private readonly job: Job,
-    private readonly delivery: Delivery,
-    private readonly workspace: Workspace,
-    /** What the user has seen of an answer that broke off, which the next call carries on from. */
-    public seen: string,
-  ) {
+  constructor(job: Job, delivery: Delivery, workspace: Workspace, seen: string) {
+    this.job = job;
+    this.delivery = delivery;
+    this.workspace = workspace;
+    this.seen = seen;
     const { request, feed, bindings } = job;
     const pipeline = toReplyEvents({
       currentMessageId: request.currentMessageId ?? (feed.origin.trigger === "user" ? request.messageId : undefined),

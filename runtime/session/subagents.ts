@@ -1,23 +1,30 @@
 // What ties a session's life to its subagents': their results come up, and its abort and deletion go down.
-import type { Session } from "../api.js";
-import { messageOf } from "../config/error.js";
-import type { RunRequest, RunResult } from "../stores/run.js";
-import type { SessionAddress } from "../stores/stores.js";
-import { announcementOf } from "../tools/sessions/announcement.js";
-import { descendantPrefix, descendsFrom } from "../tools/sessions/family.js";
-import type { Tenant } from "../tools/sessions/session-tools.js";
-import type { AgentServices } from "./agent-services.js";
-import { requestOf } from "./request.js";
-import type { FaceHost } from "./session-face.js";
+import type { Session } from "../api.ts";
+import { messageOf } from "../config/error.ts";
+import type { RunRequest, RunResult } from "../stores/run.ts";
+import type { SessionAddress } from "../stores/stores.ts";
+import { announcementOf } from "../tools/sessions/announcement.ts";
+import { descendantPrefix, descendsFrom } from "../tools/sessions/family.ts";
+import type { Tenant } from "../tools/sessions/session-tools.ts";
+import type { AgentServices } from "./agent-services.ts";
+import { requestOf } from "./request.ts";
+import type { FaceHost } from "./session-face.ts";
 
 export class Subagents {
   readonly #deleting = new Set<SessionAddress>();
+  private readonly host: FaceHost;
+  private readonly servicesOf: (agentId: string) => AgentServices;
+  private readonly sessionOf: (agentId: string, key: string) => Session;
 
   constructor(
-    private readonly host: FaceHost,
-    private readonly servicesOf: (agentId: string) => AgentServices,
-    private readonly sessionOf: (agentId: string, key: string) => Session,
-  ) {}
+    host: FaceHost,
+    servicesOf: (agentId: string) => AgentServices,
+    sessionOf: (agentId: string, key: string) => Session,
+  ) {
+    this.host = host;
+    this.servicesOf = servicesOf;
+    this.sessionOf = sessionOf;
+  }
 
   tenant(agentId: string): Tenant {
     return {

@@ -1,36 +1,36 @@
 // One run's way through the chart: the work of each state.
-import type { Ending, Recovery, RunState, SessionEvent } from "../../machines/run-state.js";
-import type { SessionState } from "../../machines/session.js";
-import type { ReplyCallback } from "../api.js";
-import { ReactorError } from "../config/error.js";
-import { contextLimits } from "../context/window.js";
-import type { ModelSpec } from "../models/model.js";
-import { openPiAgent, type PiAgent } from "../pi/pi-agent.js";
-import { resizeImage } from "../pi/resize-image.js";
-import { promptImages } from "../sandbox/images.js";
-import type { Workspace } from "../sandbox/workspace.js";
-import type { RunResult } from "../stores/run.js";
-import type { EntryBody } from "../stores/transcript.js";
-import { rootOf } from "../tools/sessions/family.js";
-import { Answerer } from "./answerer.js";
-import type { Step, Work } from "./chart.js";
-import { Compactor } from "./compactor.js";
-import { Delivery } from "./delivery.js";
-import { awaitsAnswer, mediaMark, missingResults, partialEntry, unrecordedText, userEntry } from "./entries.js";
-import { Intake } from "./intake.js";
-import { INTERRUPTED, type Job, MAX_TIMER_MS } from "./job.js";
-import type { Seat } from "./lanes.js";
-import { ModelCaller } from "./model-caller.js";
-import { modelChain } from "./model-chain.js";
-import { noticeOf } from "./notices.js";
-import { failureOf, mergedResult, resultOf, wasCutShort } from "./result.js";
-import { brokenEnding, hostResult, MAX_STARTS, type Progress, progressOf } from "./resumption.js";
-import { RunBriefings } from "./run-briefings.js";
-import { queueModeOf, type RunQueue } from "./run-queue.js";
-import type { SessionRecord } from "./session-record.js";
-import { Speech } from "./speech.js";
-import { Stopwatch } from "./stopwatch.js";
-import { abortable, deferred } from "./waiting.js";
+import type { Ending, Recovery, RunState, SessionEvent } from "../../machines/run-state.ts";
+import type { SessionState } from "../../machines/session.ts";
+import type { ReplyCallback } from "../api.ts";
+import { ReactorError } from "../config/error.ts";
+import { contextLimits } from "../context/window.ts";
+import type { ModelSpec } from "../models/model.ts";
+import { openPiAgent, type PiAgent } from "../pi/pi-agent.ts";
+import { resizeImage } from "../pi/resize-image.ts";
+import { promptImages } from "../sandbox/images.ts";
+import type { Workspace } from "../sandbox/workspace.ts";
+import type { RunResult } from "../stores/run.ts";
+import type { EntryBody } from "../stores/transcript.ts";
+import { rootOf } from "../tools/sessions/family.ts";
+import { Answerer } from "./answerer.ts";
+import type { Step, Work } from "./chart.ts";
+import { Compactor } from "./compactor.ts";
+import { Delivery } from "./delivery.ts";
+import { awaitsAnswer, mediaMark, missingResults, partialEntry, unrecordedText, userEntry } from "./entries.ts";
+import { Intake } from "./intake.ts";
+import { INTERRUPTED, type Job, MAX_TIMER_MS } from "./job.ts";
+import type { Seat } from "./lanes.ts";
+import { ModelCaller } from "./model-caller.ts";
+import { modelChain } from "./model-chain.ts";
+import { noticeOf } from "./notices.ts";
+import { failureOf, mergedResult, resultOf, wasCutShort } from "./result.ts";
+import { brokenEnding, hostResult, MAX_STARTS, type Progress, progressOf } from "./resumption.ts";
+import { RunBriefings } from "./run-briefings.ts";
+import { queueModeOf, type RunQueue } from "./run-queue.ts";
+import type { SessionRecord } from "./session-record.ts";
+import { Speech } from "./speech.ts";
+import { Stopwatch } from "./stopwatch.ts";
+import { abortable, deferred } from "./waiting.ts";
 
 interface TurnSetting {
   readonly job: Job;
@@ -63,8 +63,10 @@ export class Turn implements Work {
   /** The result of the run that had answered this one's message before a restart. */
   #mergedInto?: RunResult;
   #systemPrompt?: string;
+  private readonly setting: TurnSetting;
 
-  constructor(private readonly setting: TurnSetting) {
+  constructor(setting: TurnSetting) {
+    this.setting = setting;
     const { job, session, queue, callback } = setting;
     this.#job = job;
     this.#session = session;

@@ -1,12 +1,12 @@
-import type { Ending } from "../../machines/run-state.js";
-import { modelChoice } from "../config/agent-settings.js";
-import type { ModelSpec } from "../models/model.js";
-import type { Question } from "../pi/ask.js";
-import type { AgentServices } from "./agent-services.js";
-import { Chart } from "./chart.js";
-import { ABORTED, type Job } from "./job.js";
-import { type ModelCaller, Unanswered } from "./model-caller.js";
-import { noticeOf } from "./notices.js";
+import type { Ending } from "../../machines/run-state.ts";
+import { modelChoice } from "../config/agent-settings.ts";
+import type { ModelSpec } from "../models/model.ts";
+import type { Question } from "../pi/ask.ts";
+import type { AgentServices } from "./agent-services.ts";
+import { Chart } from "./chart.ts";
+import { ABORTED, type Job } from "./job.ts";
+import { type ModelCaller, Unanswered } from "./model-caller.ts";
+import { noticeOf } from "./notices.ts";
 
 const TIME_LIMIT_MS = 300_000;
 

@@ -1,15 +1,15 @@
 import type { InspectionEvent } from "xstate";
-import type { InspectionObserver } from "../api.js";
-import { messageOf } from "../config/error.js";
-import type { Config } from "../config/schema.js";
-import type { SessionAddress } from "../stores/stores.js";
-import type { AgentServices } from "./agent-services.js";
-import type { DriverHost, SessionDrivers } from "./driver.js";
-import { shield } from "./guarded.js";
-import { MAX_TIMER_MS } from "./job.js";
-import { Lanes } from "./lanes.js";
-import { LiveSession } from "./live-session.js";
-import { sessionIdOf } from "./run-feed.js";
+import type { InspectionObserver } from "../api.ts";
+import { messageOf } from "../config/error.ts";
+import type { Config } from "../config/schema.ts";
+import type { SessionAddress } from "../stores/stores.ts";
+import type { AgentServices } from "./agent-services.ts";
+import type { DriverHost, SessionDrivers } from "./driver.ts";
+import { shield } from "./guarded.ts";
+import { MAX_TIMER_MS } from "./job.ts";
+import { Lanes } from "./lanes.ts";
+import { LiveSession } from "./live-session.ts";
+import { sessionIdOf } from "./run-feed.ts";
 
 interface Warm {
   readonly session: LiveSession;
@@ -29,11 +29,13 @@ export class WarmSessions implements SessionDrivers {
   #sweepingSoon = false;
   #suspended = false;
   #onIdle?: () => void;
+  private readonly host: DriverHost;
+  private readonly limits: Config["session"];
 
-  constructor(
-    private readonly host: DriverHost,
-    private readonly limits: Config["session"],
-  ) {}
+  constructor(host: DriverHost, limits: Config["session"]) {
+    this.host = host;
+    this.limits = limits;
+  }
 
   open(address: SessionAddress, agent: AgentServices): LiveSession {
     const id = idOf(address);

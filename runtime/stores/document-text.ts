@@ -1,15 +1,17 @@
-import { messageOf, ReactorError } from "../config/error.js";
-import type { DocumentSpec } from "./stores.js";
+import { messageOf, ReactorError } from "../config/error.ts";
+import type { DocumentSpec } from "./stores.ts";
 
 /** A document's stored text and its value. The value stays the same object for as long as the text stays the same. */
 export class DocumentText<T> {
   #last: { readonly text: string; readonly value: T; readonly isOurs?: boolean } | undefined;
+  private readonly spec: DocumentSpec<T>;
+  private readonly place: string;
 
   /** `place` names the document in errors. */
-  constructor(
-    private readonly spec: DocumentSpec<T>,
-    private readonly place: string,
-  ) {}
+  constructor(spec: DocumentSpec<T>, place: string) {
+    this.spec = spec;
+    this.place = place;
+  }
 
   /** The empty string stands for a document that is not stored. */
   parse(text: string): T {

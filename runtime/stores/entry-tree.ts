@@ -1,6 +1,6 @@
 // Builds a sound conversation tree from stored entries: ids are unique, and every parent comes before its children.
 import { isDeepStrictEqual } from "node:util";
-import type { Entry } from "./transcript.js";
+import type { Entry } from "./transcript.ts";
 
 export class EntryTree {
   readonly entries: Entry[] = [];
@@ -12,9 +12,12 @@ export class EntryTree {
   /** For an entry that is gone: the parent that its children get instead, and the first of those children. */
   readonly #standIns = new Map<string, string | null>();
   readonly #heirs = new Map<string, string>();
+  private readonly linked: boolean;
 
   /** `linked` is false for version 1, whose entries have no ids and simply follow each other. */
-  constructor(private readonly linked: boolean) {}
+  constructor(linked: boolean) {
+    this.linked = linked;
+  }
 
   /** Takes `record` over, and may alter it. */
   add(record: Record<string, unknown>, line: number): void {

@@ -1,5 +1,5 @@
 // The errors that every implementation of the stores rejects with.
-import { messageOf, ReactorError } from "../config/error.js";
+import { messageOf, ReactorError } from "../config/error.ts";
 
 /** `action` completes "Could not …". An error that already names its cause passes through. */
 export function storageError(action: string, cause: unknown): ReactorError {

@@ -1,4 +1,4 @@
-import type { RunRequest } from "./run.js";
+import type { RunRequest } from "./run.ts";
 
 /** A session remembers at least this many settled runs, which makes it the window for duplicate message ids. */
 export const SETTLED_RUNS_KEPT = 1000;

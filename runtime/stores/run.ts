@@ -1,6 +1,6 @@
 // A run as data: what was asked, what was said, and how it ended. All of it is plain JSON.
-import type { FailureReason, ThinkLevel } from "../../machines/failure.js";
-import type { Reply, ReplySettings } from "../../streams/reply.js";
+import type { FailureReason, ThinkLevel } from "../../machines/failure.ts";
+import type { Reply, ReplySettings } from "../../streams/reply.ts";
 
 export type Trigger = "user" | "heartbeat" | "cron" | "subagent" | "session";
 

@@ -1,6 +1,6 @@
 // The seam between sessions and where they are kept: files by default, PostgreSQL in a cluster.
-import type { RunReply, RunRequest, RunResult } from "./run.js";
-import type { Entry, Transcript, TranscriptHeader } from "./transcript.js";
+import type { RunReply, RunRequest, RunResult } from "./run.ts";
+import type { Entry, Transcript, TranscriptHeader } from "./transcript.ts";
 
 export interface SessionAddress {
   readonly agentId: string;

@@ -1,5 +1,5 @@
-import { storesClosed } from "./errors.js";
-import type { Lease } from "./stores.js";
+import { storesClosed } from "./errors.ts";
+import type { Lease } from "./stores.ts";
 
 /** The leases that one `Stores` holds, so that closing it gives them all back and ends every wait for another. */
 export class Tenancy {

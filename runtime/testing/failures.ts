@@ -1,5 +1,5 @@
-import type { FailureReason } from "../../machines/failure.js";
-import type { ScriptedAnswer, ScriptedError, ScriptedRequest } from "./script.js";
+import type { FailureReason } from "../../machines/failure.ts";
+import type { ScriptedAnswer, ScriptedError, ScriptedRequest } from "./script.ts";
 
 type ErrorReason = Exclude<FailureReason, "timeout" | "empty_reply" | "length" | "content_filter">;
 type Errors = Record<ErrorReason, [status: number, code: string | undefined, message: string]>;

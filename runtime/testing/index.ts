@@ -1,6 +1,6 @@
-export { type ChartPath, chartPaths, type PathStep } from "./paths/chart-paths.js";
-export { failureScenarios, type Scenario } from "./paths/scenarios.js";
-export type { ProviderConfig, ProviderConfigOptions } from "./provider-config.js";
+export { type ChartPath, chartPaths, type PathStep } from "./paths/chart-paths.ts";
+export { failureScenarios, type Scenario } from "./paths/scenarios.ts";
+export type { ProviderConfig, ProviderConfigOptions } from "./provider-config.ts";
 export type {
   ScriptedAnswer,
   ScriptedApi,
@@ -10,5 +10,5 @@ export type {
   ScriptedStep,
   ScriptedToolCall,
   ScriptedUsage,
-} from "./script.js";
-export { type ScriptedProvider, type ScriptedProviderOptions, startScriptedProvider } from "./scripted-provider.js";
+} from "./script.ts";
+export { type ScriptedProvider, type ScriptedProviderOptions, startScriptedProvider } from "./scripted-provider.ts";

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import type { ServerResponse } from "node:http";
 import { setImmediate, setTimeout } from "node:timers/promises";
-import type { Block, Completion, Format } from "./formats/format.js";
-import type { ScriptedAnswer, ScriptedError, ScriptedRequest } from "./script.js";
+import type { Block, Completion, Format } from "./formats/format.ts";
+import type { ScriptedAnswer, ScriptedError, ScriptedRequest } from "./script.ts";
 
 /** Acts out one answer on a response. It stops early if the client hangs up. */
 export async function play(answer: ScriptedAnswer, request: ScriptedRequest, format: Format, response: ServerResponse) {

@@ -1,4 +1,4 @@
-import type { ScriptedApi } from "./script.js";
+import type { ScriptedApi } from "./script.ts";
 
 interface ModelConfig {
   id: string;

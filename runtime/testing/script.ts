@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
-import type { FailureReason } from "../../machines/failure.js";
+import type { FailureReason } from "../../machines/failure.ts";
 
 export type ScriptedApi = "anthropic-messages" | "openai-completions" | "openai-responses";
 

@@ -2,15 +2,15 @@ import { EventEmitter, once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
-import { badRequest, spellOutFailure } from "./failures.js";
-import { anthropic } from "./formats/anthropic.js";
-import { completions } from "./formats/completions.js";
-import type { Format } from "./formats/format.js";
-import { responses } from "./formats/responses.js";
-import { play, sendError } from "./play.js";
-import { type ProviderConfig, type ProviderConfigOptions, providerConfig } from "./provider-config.js";
-import type { ScriptedAnswer, ScriptedApi, ScriptedRequest, ScriptedStep } from "./script.js";
-import { findBrokenRule } from "./turn-rules.js";
+import { badRequest, spellOutFailure } from "./failures.ts";
+import { anthropic } from "./formats/anthropic.ts";
+import { completions } from "./formats/completions.ts";
+import type { Format } from "./formats/format.ts";
+import { responses } from "./formats/responses.ts";
+import { play, sendError } from "./play.ts";
+import { type ProviderConfig, type ProviderConfigOptions, providerConfig } from "./provider-config.ts";
+import type { ScriptedAnswer, ScriptedApi, ScriptedRequest, ScriptedStep } from "./script.ts";
+import { findBrokenRule } from "./turn-rules.ts";
 
 export interface ScriptedProviderOptions {
   /** Used up in order, one for each request. */

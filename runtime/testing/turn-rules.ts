@@ -1,4 +1,4 @@
-import type { ScriptedRequest } from "./script.js";
+import type { ScriptedRequest } from "./script.ts";
 
 /** Why a strict provider would refuse this conversation, if it would. */
 export function findBrokenRule({ api, messages, body }: ScriptedRequest): string | undefined {

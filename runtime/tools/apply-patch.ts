@@ -1,11 +1,11 @@
 import { basename, dirname, join } from "node:path";
-import { messageOf } from "../config/error.js";
-import type { Workspace } from "../sandbox/workspace.js";
-import { renamed } from "./arguments.js";
-import type { OwnTool } from "./guard.js";
-import { applyHunks, type FileChange, parsePatch } from "./patch-format.js";
-import { decodeText, inTurn, MAX_FILE_BYTES } from "./text-files.js";
-import { type ToolScope, textResult } from "./tool.js";
+import { messageOf } from "../config/error.ts";
+import type { Workspace } from "../sandbox/workspace.ts";
+import { renamed } from "./arguments.ts";
+import type { OwnTool } from "./guard.ts";
+import { applyHunks, type FileChange, parsePatch } from "./patch-format.ts";
+import { decodeText, inTurn, MAX_FILE_BYTES } from "./text-files.ts";
+import { type ToolScope, textResult } from "./tool.ts";
 
 /** Undefined where there is no file. */
 type Content = { readonly bytes: Buffer; readonly mode?: number } | undefined;

@@ -1,8 +1,8 @@
 // Mends the slips that models make in arguments, where the schema leaves no doubt of what was meant. pi then turns
 // "3" into 3 and checks the result. Left to itself, it would also turn null into 0, false or "".
 
-import { isRecord } from "../config/values.js";
-import { listOf, type Schema } from "./schema.js";
+import { isRecord } from "../config/values.ts";
+import { listOf, type Schema } from "./schema.ts";
 
 export type Arguments = Record<string, unknown>;
 

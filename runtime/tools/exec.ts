@@ -1,10 +1,10 @@
-import { waitUpTo } from "../config/time-limit.js";
-import type { ToolsConfig } from "../config/tools.js";
-import type { OwnTool } from "./guard.js";
-import type { Jobs } from "./jobs.js";
-import { execArguments } from "./shell-habits.js";
-import { changesDone } from "./text-files.js";
-import { textResult } from "./tool.js";
+import { waitUpTo } from "../config/time-limit.ts";
+import type { ToolsConfig } from "../config/tools.ts";
+import type { OwnTool } from "./guard.ts";
+import type { Jobs } from "./jobs.ts";
+import { execArguments } from "./shell-habits.ts";
+import { changesDone } from "./text-files.ts";
+import { textResult } from "./tool.ts";
 
 const UPDATE_EVERY_MS = 500;
 

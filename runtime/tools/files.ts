@@ -1,12 +1,12 @@
 // read, write and edit, held inside the workspace.
-import { imageHeader } from "../sandbox/image-header.js";
-import { fitImage, type ResizeImage } from "../sandbox/images.js";
-import { parseOrKeep, renamed } from "./arguments.js";
-import type { OwnTool } from "./guard.js";
-import { type Edit, replaceText } from "./replace-text.js";
-import { changesDone, decodeText, existingPath, inTurn, MAX_FILE_BYTES } from "./text-files.js";
-import { isBinary, pageOf, pageOfFile } from "./text-page.js";
-import { textResult } from "./tool.js";
+import { imageHeader } from "../sandbox/image-header.ts";
+import { fitImage, type ResizeImage } from "../sandbox/images.ts";
+import { parseOrKeep, renamed } from "./arguments.ts";
+import type { OwnTool } from "./guard.ts";
+import { type Edit, replaceText } from "./replace-text.ts";
+import { changesDone, decodeText, existingPath, inTurn, MAX_FILE_BYTES } from "./text-files.ts";
+import { isBinary, pageOf, pageOfFile } from "./text-page.ts";
+import { textResult } from "./tool.ts";
 
 /** What the tools take from pi, which only runtime/pi may import. */
 export interface FileTools {

@@ -1,6 +1,6 @@
-import { messageOf } from "../config/error.js";
-import { isRecord } from "../config/values.js";
-import { type BuiltinTool, textResult } from "./tool.js";
+import { messageOf } from "../config/error.ts";
+import { isRecord } from "../config/values.ts";
+import { type BuiltinTool, textResult } from "./tool.ts";
 
 export type ChannelState = "connecting" | "listening" | "failed";
 

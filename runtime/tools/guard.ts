@@ -1,11 +1,11 @@
 // Whatever a tool does, it harms only its own call.
 import { inspect } from "node:util";
-import type { Origin } from "../stores/run.js";
-import { fitArguments } from "./arguments.js";
-import type { FileTools } from "./files.js";
-import type { Schema } from "./schema.js";
-import type { BuiltinTool, Tool, ToolResult, ToolScope } from "./tool.js";
-import { asResult, asUpdate, clip } from "./tool-result.js";
+import type { Origin } from "../stores/run.ts";
+import { fitArguments } from "./arguments.ts";
+import type { FileTools } from "./files.ts";
+import type { Schema } from "./schema.ts";
+import type { BuiltinTool, Tool, ToolResult, ToolScope } from "./tool.ts";
+import { asResult, asUpdate, clip } from "./tool-result.ts";
 
 const MAX_ERROR_CHARS = 40_000;
 

@@ -1,6 +1,6 @@
-import { ReactorError } from "../config/error.js";
-import type { OwnTool } from "./guard.js";
-import type { Tool } from "./tool.js";
+import { ReactorError } from "../config/error.ts";
+import type { OwnTool } from "./guard.ts";
+import type { Tool } from "./tool.ts";
 
 /** What Anthropic, OpenAI and Gemini all accept. */
 const NAME = /^[a-zA-Z_][\w-]{0,63}$/;

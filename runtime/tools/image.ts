@@ -1,11 +1,11 @@
-import type { WebSettings } from "../config/web.js";
-import { imageHeader } from "../sandbox/image-header.js";
-import type { Workspace } from "../sandbox/workspace.js";
-import type { ImagePart } from "../stores/transcript.js";
-import { renamed } from "./arguments.js";
-import { existingPath } from "./text-files.js";
-import { type BuiltinTool, textResult } from "./tool.js";
-import { download } from "./web/download.js";
+import type { WebSettings } from "../config/web.ts";
+import { imageHeader } from "../sandbox/image-header.ts";
+import type { Workspace } from "../sandbox/workspace.ts";
+import type { ImagePart } from "../stores/transcript.ts";
+import { renamed } from "./arguments.ts";
+import { existingPath } from "./text-files.ts";
+import { type BuiltinTool, textResult } from "./tool.ts";
+import { download } from "./web/download.ts";
 
 const MAX_IMAGE_BYTES = 20_000_000;
 const ACCEPT = "image/png, image/jpeg, image/webp, image/gif";

@@ -1,13 +1,13 @@
 // The commands that an agent's sessions have started. Each session sees only its own.
 import { randomBytes } from "node:crypto";
 import { relative } from "node:path";
-import { createRoot } from "../sandbox/folder-workspace.js";
-import { type ProcessTree, startInTerminal, startPiped } from "../sandbox/process-tree.js";
-import type { Sandbox } from "../sandbox/sandbox.js";
-import { raiseShield } from "../sandbox/shield.js";
-import type { Workspace } from "../sandbox/workspace.js";
-import { OutputTail } from "./output-tail.js";
-import type { ToolScope } from "./tool.js";
+import { createRoot } from "../sandbox/folder-workspace.ts";
+import { type ProcessTree, startInTerminal, startPiped } from "../sandbox/process-tree.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import { raiseShield } from "../sandbox/shield.ts";
+import type { Workspace } from "../sandbox/workspace.ts";
+import { OutputTail } from "./output-tail.ts";
+import type { ToolScope } from "./tool.ts";
 
 const MAX_RUNNING = 16;
 const MAX_FINISHED = 32;
@@ -33,12 +33,12 @@ export class Job {
   /** Why it was killed. */
   stopReason?: string;
   onOutput?: () => void;
+  readonly request: JobRequest;
+  readonly byOwner: boolean;
 
-  constructor(
-    readonly request: JobRequest,
-    readonly byOwner: boolean,
-    start: (job: Job) => Promise<ProcessTree>,
-  ) {
+  constructor(request: JobRequest, byOwner: boolean, start: (job: Job) => Promise<ProcessTree>) {
+    this.request = request;
+    this.byOwner = byOwner;
     this.started = start(this);
     this.ended = this.started
       .then(

@@ -1,11 +1,11 @@
 // Search over the workspace's notes: MEMORY.md and the Markdown files under memory/. It needs no index and no model.
 import { relative } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
-import type { Workspace } from "../sandbox/workspace.js";
-import type { OwnTool } from "./guard.js";
-import { changesDone, MAX_FILE_BYTES } from "./text-files.js";
-import { pageOfFile } from "./text-page.js";
-import { textResult } from "./tool.js";
+import type { Workspace } from "../sandbox/workspace.ts";
+import type { OwnTool } from "./guard.ts";
+import { changesDone, MAX_FILE_BYTES } from "./text-files.ts";
+import { pageOfFile } from "./text-page.ts";
+import { textResult } from "./tool.ts";
 
 const MAX_NOTES = 5000;
 const MAX_SEARCHED_BYTES = 50 * 1024 * 1024;

@@ -1,6 +1,6 @@
-import type { Channel, Chat } from "../channel/channel.js";
-import { admitMedia } from "../sandbox/media.js";
-import { type BuiltinTool, type ToolResult, type ToolScope, textResult } from "./tool.js";
+import type { Channel, Chat } from "../channel/channel.ts";
+import { admitMedia } from "../sandbox/media.ts";
+import { type BuiltinTool, type ToolResult, type ToolScope, textResult } from "./tool.ts";
 
 const ON_A_MESSAGE = ["react", "edit", "delete", "pin"] as const;
 

@@ -6,7 +6,7 @@
 //   -    print("hi")
 //   +    print("hello")
 //   *** End Patch
-import { lineEnding, plainSigns } from "./text-files.js";
+import { lineEnding, plainSigns } from "./text-files.ts";
 
 interface Hunk {
   /** The `@@` lines: each is sought after the one before, and the hunk after the last. */

@@ -1,6 +1,6 @@
 // Which tools a run may use. Each layer can only take tools away, and a denial wins.
-import type { ToolPolicy, ToolsConfig } from "../config/tools.js";
-import type { ModelSpec } from "../models/model.js";
+import type { ToolPolicy, ToolsConfig } from "../config/tools.ts";
+import type { ModelSpec } from "../models/model.ts";
 
 const SESSION_TOOLS = ["sessions_list", "sessions_history", "sessions_send", "session_status"];
 

@@ -1,8 +1,8 @@
-import { waitUpTo } from "../config/time-limit.js";
-import type { OwnTool } from "./guard.js";
-import type { Job, Jobs } from "./jobs.js";
-import { processArguments } from "./shell-habits.js";
-import { textResult } from "./tool.js";
+import { waitUpTo } from "../config/time-limit.ts";
+import type { OwnTool } from "./guard.ts";
+import type { Job, Jobs } from "./jobs.ts";
+import { processArguments } from "./shell-habits.ts";
+import { textResult } from "./tool.ts";
 
 const MAX_WAIT_MS = 120_000;
 

@@ -1,6 +1,6 @@
 // pi's edit is not used: after one inexact match it rewrites quotes, dashes and full-width signs all over the file.
-import { linearIndexOf } from "./linear-search.js";
-import { lineEnding, MAX_FILE_BYTES, plainSigns } from "./text-files.js";
+import { linearIndexOf } from "./linear-search.ts";
+import { lineEnding, MAX_FILE_BYTES, plainSigns } from "./text-files.ts";
 
 const MAX_REPLACEMENTS = 100_000;
 /** Each edit searches the whole file, and nothing else runs meanwhile. This is 100 edits of the largest file. */

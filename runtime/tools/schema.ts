@@ -1,8 +1,8 @@
 // Tool schemas as providers accept them. One that a provider dislikes fails the whole request, not just its tool.
 // Every rewrite only loosens a schema; the guard checks each call against the original.
 
-import { isRecord } from "../config/values.js";
-import type { ModelSpec } from "../models/model.js";
+import { isRecord } from "../config/values.ts";
+import type { ModelSpec } from "../models/model.ts";
 
 export type Schema = Record<string, unknown>;
 

@@ -1,7 +1,7 @@
 // Calls of `exec` and `process` as models learned them from Claude Code, Codex and OpenClaw, put into our terms.
 
-import { isRecord } from "../config/values.js";
-import { type Arguments, parseOrKeep, renamed } from "./arguments.js";
+import { isRecord } from "../config/values.ts";
+import { type Arguments, parseOrKeep, renamed } from "./arguments.ts";
 
 const EXEC_NAMES = { cmd: "command", cwd: "workdir", run_in_background: "background", tty: "pty" };
 

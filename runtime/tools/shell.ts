@@ -1,15 +1,15 @@
 // Decides where a session's commands run, and whether it gets `exec` and `process` at all.
-import type { AgentSettings } from "../config/agents.js";
-import { expandHome } from "../config/state-dir.js";
-import type { ToolsConfig } from "../config/tools.js";
-import { findSandbox } from "../sandbox/find-sandbox.js";
-import { host } from "../sandbox/host.js";
-import type { Workspace } from "../sandbox/workspace.js";
-import { execTool } from "./exec.js";
-import type { OwnTool } from "./guard.js";
-import { createJobs } from "./jobs.js";
-import { processTool } from "./process.js";
-import type { ToolScope } from "./tool.js";
+import type { AgentSettings } from "../config/agents.ts";
+import { expandHome } from "../config/state-dir.ts";
+import type { ToolsConfig } from "../config/tools.ts";
+import { findSandbox } from "../sandbox/find-sandbox.ts";
+import { host } from "../sandbox/host.ts";
+import type { Workspace } from "../sandbox/workspace.ts";
+import { execTool } from "./exec.ts";
+import type { OwnTool } from "./guard.ts";
+import { createJobs } from "./jobs.ts";
+import { processTool } from "./process.ts";
+import type { ToolScope } from "./tool.ts";
 
 interface ShellOptions {
   readonly settings: Pick<AgentSettings, "sandbox">;

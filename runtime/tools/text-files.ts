@@ -1,7 +1,7 @@
 // What the file tools have in common.
 import { isUtf8 } from "node:buffer";
 import { basename, dirname } from "node:path";
-import type { Workspace } from "../sandbox/workspace.js";
+import type { Workspace } from "../sandbox/workspace.ts";
 
 export const MAX_FILE_BYTES = 20 * 1024 * 1024;
 

@@ -1,5 +1,5 @@
 // Models call a tool by the name that they were trained on, whatever name it is offered under.
-import { squash } from "../config/spelling.js";
+import { squash } from "../config/spelling.ts";
 
 /** Other agents' names for tools that take the same arguments as ours, without case and punctuation. */
 const HABITS = new Map([

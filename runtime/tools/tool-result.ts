@@ -1,7 +1,7 @@
 // Whatever a tool returns becomes a result that can be stored, cloned and sent.
-import { fitImage, type ResizeImage } from "../sandbox/images.js";
-import type { ImagePart, TextPart } from "../stores/transcript.js";
-import type { ToolResult } from "./tool.js";
+import { fitImage, type ResizeImage } from "../sandbox/images.ts";
+import type { ImagePart, TextPart } from "../stores/transcript.ts";
+import type { ToolResult } from "./tool.ts";
 
 const MAX_TEXT_CHARS = 100_000;
 const MAX_JSON_CHARS = 1_000_000;

@@ -1,7 +1,7 @@
-import type { ModelSpec } from "../models/model.js";
-import type { Workspace } from "../sandbox/workspace.js";
-import type { Origin, RunRequest } from "../stores/run.js";
-import type { ImagePart, TextPart } from "../stores/transcript.js";
+import type { ModelSpec } from "../models/model.ts";
+import type { Workspace } from "../sandbox/workspace.ts";
+import type { Origin, RunRequest } from "../stores/run.ts";
+import type { ImagePart, TextPart } from "../stores/transcript.ts";
 
 export interface ToolResult {
   readonly content: readonly (TextPart | ImagePart)[];

@@ -1,22 +1,22 @@
 // One agent's tools, from all their sources to the list that a run hands to pi.
 import { LRUCache } from "lru-cache";
-import type { AgentSettings } from "../config/agents.js";
-import { messageOf } from "../config/error.js";
-import type { Config } from "../config/schema.js";
-import type { ToolPolicy } from "../config/tools.js";
-import type { Workspace } from "../sandbox/workspace.js";
-import { createWorkspaces } from "../sandbox/workspaces.js";
-import type { Chat } from "../stores/run.js";
-import { applyPatchTool } from "./apply-patch.js";
-import { editTool, type FileTools, readTool, writeTool } from "./files.js";
-import { type Approve, guard, type OwnTool, type ReadyTool } from "./guard.js";
-import { checkHostTools, fromHost, problemWith } from "./host-tools.js";
-import { createMcpServers } from "./mcp/servers.js";
-import { memoryGetTool, memorySearchTool } from "./memory.js";
-import { toolPolicy, unknownGroups, writesPatches } from "./policy.js";
-import { type Dialect, dialectOf, normaliseSchema, type Schema } from "./schema.js";
-import { createShell } from "./shell.js";
-import type { BuiltinTool, Tool, ToolScope } from "./tool.js";
+import type { AgentSettings } from "../config/agents.ts";
+import { messageOf } from "../config/error.ts";
+import type { Config } from "../config/schema.ts";
+import type { ToolPolicy } from "../config/tools.ts";
+import type { Workspace } from "../sandbox/workspace.ts";
+import { createWorkspaces } from "../sandbox/workspaces.ts";
+import type { Chat } from "../stores/run.ts";
+import { applyPatchTool } from "./apply-patch.ts";
+import { editTool, type FileTools, readTool, writeTool } from "./files.ts";
+import { type Approve, guard, type OwnTool, type ReadyTool } from "./guard.ts";
+import { checkHostTools, fromHost, problemWith } from "./host-tools.ts";
+import { createMcpServers } from "./mcp/servers.ts";
+import { memoryGetTool, memorySearchTool } from "./memory.ts";
+import { toolPolicy, unknownGroups, writesPatches } from "./policy.ts";
+import { type Dialect, dialectOf, normaliseSchema, type Schema } from "./schema.ts";
+import { createShell } from "./shell.ts";
+import type { BuiltinTool, Tool, ToolScope } from "./tool.ts";
 
 export type { ReadyTool };
 

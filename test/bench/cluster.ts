@@ -5,8 +5,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRuntime, type Runtime } from "../../dist/runtime/index.js";
-import { newSchema, startPostgres, type TestPostgres } from "../support/postgres-server.js";
-import { atMost, type Bench, figure, here, median, scratchFolder } from "./harness.js";
+import { newSchema, startPostgres, type TestPostgres } from "../support/postgres-server.ts";
+import { atMost, type Bench, figure, here, median, scratchFolder } from "./harness.ts";
 import { configFor } from "./subjects/model.js";
 
 const SHORT_TURN = "text 200 5";

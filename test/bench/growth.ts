@@ -1,11 +1,11 @@
 // Whether cost grows faster than the job: each piece of work at a usual size and at ten times that, through a runtime.
-import { COMMANDS } from "./growth/commands.js";
-import { FILES } from "./growth/files.js";
-import { GATEWAY } from "./growth/gateway.js";
-import { SESSIONS } from "./growth/sessions.js";
-import { openStage } from "./growth/stage.js";
-import { WEB } from "./growth/web.js";
-import { atMost, type Bench, figure, median } from "./harness.js";
+import { COMMANDS } from "./growth/commands.ts";
+import { FILES } from "./growth/files.ts";
+import { GATEWAY } from "./growth/gateway.ts";
+import { SESSIONS } from "./growth/sessions.ts";
+import { openStage } from "./growth/stage.ts";
+import { WEB } from "./growth/web.ts";
+import { atMost, type Bench, figure, median } from "./harness.ts";
 
 /** The median after one round of warming up. */
 async function typical(rounds: number, measure: () => Promise<number>) {

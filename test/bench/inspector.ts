@@ -1,9 +1,9 @@
 // What the inspector costs a turn, and how its page fares with many sessions. It needs Chromium.
 import { chromium } from "playwright-core";
-import { browserSchema } from "../../runtime/config/browser.js";
-import { findChromium } from "../../runtime/tools/browser/find-browser.js";
-import { startInspector } from "../../visualizations/inspector/index.js";
-import { type Bench, compare, figure, median, scratchFolder } from "./harness.js";
+import { browserSchema } from "../../runtime/config/browser.ts";
+import { findChromium } from "../../runtime/tools/browser/find-browser.ts";
+import { startInspector } from "../../visualizations/inspector/index.ts";
+import { type Bench, compare, figure, median, scratchFolder } from "./harness.ts";
 import { open, turn } from "./subjects/send.js";
 
 const SESSIONS = 1_000;

@@ -2,13 +2,13 @@
 import { fork } from "node:child_process";
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
-import { cluster } from "./cluster.js";
-import { exec, growth } from "./growth.js";
-import { type Bench, here, reply } from "./harness.js";
-import { inspector } from "./inspector.js";
-import { installPeers } from "./peers.js";
-import { streams } from "./streams.js";
-import * as turns from "./turns.js";
+import { cluster } from "./cluster.ts";
+import { exec, growth } from "./growth.ts";
+import { type Bench, here, reply } from "./harness.ts";
+import { inspector } from "./inspector.ts";
+import { installPeers } from "./peers.ts";
+import { streams } from "./streams.ts";
+import * as turns from "./turns.ts";
 
 const { warm, history, bursts, paced, toolCalls, throughput, memory, rotation, start } = turns;
 const SUITES: Record<string, (bench: Bench) => Promise<void>> = {

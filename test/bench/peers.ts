@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { tmpdir, userInfo } from "node:os";
 import { join } from "node:path";
-import { here, type Subject } from "./harness.js";
+import { here, type Subject } from "./harness.ts";
 
 const dependencies = {
   ai: "7.1.24",

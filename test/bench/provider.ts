@@ -1,5 +1,5 @@
 // The provider that every subject talks to, in a process of its own. A prompt such as "text 1000 5" says what to send.
-import { startScriptedProvider } from "../../runtime/testing/index.js";
+import { startScriptedProvider } from "../../runtime/testing/index.ts";
 
 const PARAGRAPH = `${"The quick brown fox jumps over the lazy dog. ".repeat(6).trim()}\n\n`;
 const prose = (chars: number) => PARAGRAPH.repeat(Math.ceil(chars / PARAGRAPH.length)).slice(0, chars);

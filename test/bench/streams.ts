@@ -1,6 +1,6 @@
 import { from, type Observable, of } from "rxjs";
-import { type AgentEvent, toReplies, toReplyEvents } from "../../streams/index.js";
-import { atMost, type Bench, figure } from "./harness.js";
+import { type AgentEvent, toReplies, toReplyEvents } from "../../streams/index.ts";
+import { atMost, type Bench, figure } from "./harness.ts";
 
 const MEGABYTE = 1_000_000;
 const ANSWER =

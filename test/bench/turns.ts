@@ -12,7 +12,7 @@ import {
   scratchFolder,
   timeToOutput,
   workerArguments,
-} from "./harness.js";
+} from "./harness.ts";
 import { configFor } from "./subjects/model.js";
 
 const SEND: Subject = { name: "send", file: "send" };

@@ -6,10 +6,10 @@ import { fileURLToPath } from "node:url";
 import JSON5 from "json5";
 import MarkdownIt from "markdown-it";
 import { expect, test } from "vitest";
-import { parseConfig } from "../../runtime/config/load.js";
-import { startProvider } from "../support/bot.js";
-import { startNode } from "../support/cli.js";
-import { scratch } from "../support/scratch.js";
+import { parseConfig } from "../../runtime/config/load.ts";
+import { startProvider } from "../support/bot.ts";
+import { startNode } from "../support/cli.ts";
+import { scratch } from "../support/scratch.ts";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const pages = [
@@ -42,8 +42,7 @@ test.each(blocks("ts"))("the example at $place runs", async ({ content }) => {
   const cwd = project();
   writeFileSync(join(cwd, "example.ts"), content);
   const env = { ANTHROPIC_API_KEY: "sk-docs", ANTHROPIC_BASE_URL: provider.url, PI_REACTOR_STATE_DIR: scratch() };
-  const { code, stderr } = await startNode([join(root, "node_modules/tsx/dist/cli.mjs"), "example.ts"], { cwd, env })
-    .ended;
+  const { code, stderr } = await startNode(["example.ts"], { cwd, env }).ended;
   expect(code, stderr).toBe(0);
 });
 

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { startProvider } from "../support/bot.js";
-import { scratch } from "../support/scratch.js";
+import { startProvider } from "../support/bot.ts";
+import { scratch } from "../support/scratch.ts";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const exec = promisify(execFile);

@@ -2,8 +2,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { LLMock } from "@copilotkit/aimock";
 import { expect, onTestFinished, test } from "vitest";
-import { startRuntime, textsOf } from "../support/bot.js";
-import { scratch } from "../support/scratch.js";
+import { startRuntime, textsOf } from "../support/bot.ts";
+import { scratch } from "../support/scratch.ts";
 
 test.each([
   ["anthropic-messages", ""],

@@ -11,7 +11,7 @@ test.each(entries)("%s reaches none of pi's types", (entry) => {
   const leaks: string[] = [];
   for (const [file, way] of ways) {
     for (const [, name] of readFileSync(new URL(file), "utf8").matchAll(/(?:from |import\()"([^"]+)"/g)) {
-      const next = name.startsWith(".") && new URL(name.replace(/\.js$/, ".d.ts"), file).href;
+      const next = name.startsWith(".") && new URL(name.replace(/\.ts$/, ".d.ts"), file).href;
       if (next && !ways.has(next)) ways.set(next, `${way} → ${name}`);
       if (name.startsWith("@mariozechner/")) leaks.push(`${way} → ${name}`);
     }

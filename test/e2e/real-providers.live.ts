@@ -3,8 +3,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { collect, startRuntime, textsOf } from "../support/bot.js";
-import { scratch } from "../support/scratch.js";
+import { collect, startRuntime, textsOf } from "../support/bot.ts";
+import { scratch } from "../support/scratch.ts";
 
 const BY_KEY = {
   ANTHROPIC_API_KEY: "anthropic/claude-haiku-4-5",

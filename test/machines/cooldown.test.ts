@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { afterFailure, afterSuccess, type Cooldown, nextCandidate } from "../../machines/cooldown.js";
-import type { Failure } from "../../machines/failure.js";
+import { afterFailure, afterSuccess, type Cooldown, nextCandidate } from "../../machines/cooldown.ts";
+import type { Failure } from "../../machines/failure.ts";
 
 const HOUR = 3_600_000;
 const fail = (previous: Cooldown | undefined, reason: Failure["reason"], now: number, resetAt?: number) =>

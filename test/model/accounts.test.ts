@@ -2,11 +2,11 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { FailoverError, runEmbeddedPiAgent } from "../../runtime/index.js";
-import { writeProfiles } from "../runtime/auth/open-pool.js";
-import { startBot, toolNamed, WIRE_FORMATS } from "../support/bot.js";
-import { scratch } from "../support/scratch.js";
-import { ask, startTwoByTwo } from "./two-by-two.js";
+import { FailoverError, runEmbeddedPiAgent } from "../../runtime/index.ts";
+import { writeProfiles } from "../runtime/auth/open-pool.ts";
+import { startBot, toolNamed, WIRE_FORMATS } from "../support/bot.ts";
+import { scratch } from "../support/scratch.ts";
+import { ask, startTwoByTwo } from "./two-by-two.ts";
 
 const DOT = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 const usage = { input: 1000, output: 100 };

@@ -1,8 +1,8 @@
 // Streams that break and hosts that falter: nothing is lost, repeated or run by halves.
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { storedMessages, textsOf, toolNamed, transcriptFiles, WIRE_FORMATS } from "../support/bot.js";
-import { ask, BLOCKS, coolingOf, startTwoByTwo } from "./two-by-two.js";
+import { storedMessages, textsOf, toolNamed, transcriptFiles, WIRE_FORMATS } from "../support/bot.ts";
+import { ask, BLOCKS, coolingOf, startTwoByTwo } from "./two-by-two.ts";
 
 const PARAGRAPHS = ["The first thing to say.", "The second thing to say.", "The third thing to say."];
 const WHOLE = PARAGRAPHS.join("\n\n");

@@ -1,8 +1,8 @@
 // Replays a path on a live actor of the chart with no work behind it, and judges what it did by rules of its own.
 import { createActor, fromCallback } from "xstate";
-import { type SessionState, sessionMachine, stateOf } from "../../machines/index.js";
-import type { ChartPath } from "../../runtime/testing/index.js";
-import { TOOL_ROUNDS } from "../../runtime/testing/paths/situations.js";
+import { type SessionState, sessionMachine, stateOf } from "../../machines/index.ts";
+import type { ChartPath } from "../../runtime/testing/index.ts";
+import { TOOL_ROUNDS } from "../../runtime/testing/paths/situations.ts";
 
 const MOST_CALLS = 20;
 const KEY_FAULTS = ["rate_limit", "quota", "auth"];

@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import type { AnyStateNode } from "xstate";
-import { FAILURE_REASONS, sessionMachine } from "../../machines/index.js";
-import { sessionSetup } from "../../machines/session-setup.js";
-import { chartPaths } from "../../runtime/testing/index.js";
-import { pathsIn } from "../../runtime/testing/paths/chart-paths.js";
-import { SITUATIONS } from "../../runtime/testing/paths/situations.js";
-import { brokenRules, replay } from "./chart-rules.js";
-import { LEAF_STATES, STATE_NODES } from "./states.js";
+import { FAILURE_REASONS, sessionMachine } from "../../machines/index.ts";
+import { sessionSetup } from "../../machines/session-setup.ts";
+import { chartPaths } from "../../runtime/testing/index.ts";
+import { pathsIn } from "../../runtime/testing/paths/chart-paths.ts";
+import { SITUATIONS } from "../../runtime/testing/paths/situations.ts";
+import { brokenRules, replay } from "./chart-rules.ts";
+import { LEAF_STATES, STATE_NODES } from "./states.ts";
 
 const paths = chartPaths();
 const steps = paths.flatMap((path) => path.steps);

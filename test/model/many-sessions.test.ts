@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import type { ScriptedAnswer, ScriptedRequest } from "../../runtime/testing/index.js";
-import { collect, gate, startBot, storedMessages, toolNamed, transcriptFiles, WIRE_FORMATS } from "../support/bot.js";
-import { callsWhileCooling, expectNothingLeft, judgeRun } from "./runtime-rules.js";
-import { ask, BLOCKS, coolingOf, startTwoByTwo } from "./two-by-two.js";
+import type { ScriptedAnswer, ScriptedRequest } from "../../runtime/testing/index.ts";
+import { collect, gate, startBot, storedMessages, toolNamed, transcriptFiles, WIRE_FORMATS } from "../support/bot.ts";
+import { callsWhileCooling, expectNothingLeft, judgeRun } from "./runtime-rules.ts";
+import { ask, BLOCKS, coolingOf, startTwoByTwo } from "./two-by-two.ts";
 
 const times = <T>(count: number, make: (index: number) => T) => Array.from({ length: count }, (_, at) => make(at));
 

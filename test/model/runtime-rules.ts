@@ -1,8 +1,8 @@
 // What must hold for any run, whatever the chart does. Judged from outside: requests, replies, events and files.
 import { readdirSync } from "node:fs";
 import { expect, vi } from "vitest";
-import type { ModelCall, RunResult, RuntimeEvent } from "../../runtime/index.js";
-import type { ScriptedProvider, ScriptedRequest } from "../../runtime/testing/index.js";
+import type { ModelCall, RunResult, RuntimeEvent } from "../../runtime/index.ts";
+import type { ScriptedProvider, ScriptedRequest } from "../../runtime/testing/index.ts";
 
 const MOST_REQUESTS = 40;
 

@@ -1,11 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import { first, firstValueFrom } from "rxjs";
 import { expect, test } from "vitest";
-import { failureScenarios, type Scenario, type ScriptedApi } from "../../runtime/testing/index.js";
-import { WIRE_FORMATS } from "../support/bot.js";
-import { callsWhileCooling, expectNothingLeft, judgeRun, locksIn, timerCount } from "./runtime-rules.js";
-import { stage } from "./stage.js";
-import { LEAF_STATES } from "./states.js";
+import { failureScenarios, type Scenario, type ScriptedApi } from "../../runtime/testing/index.ts";
+import { WIRE_FORMATS } from "../support/bot.ts";
+import { callsWhileCooling, expectNothingLeft, judgeRun, locksIn, timerCount } from "./runtime-rules.ts";
+import { stage } from "./stage.ts";
+import { LEAF_STATES } from "./states.ts";
 
 const scenarios = failureScenarios();
 

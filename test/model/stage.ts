@@ -1,7 +1,7 @@
-import type { RuntimeOptions } from "../../runtime/index.js";
-import type { Scenario, ScriptedApi } from "../../runtime/testing/index.js";
-import { collect, startProvider, startRuntime, storedMessages, transcriptFiles } from "../support/bot.js";
-import { scratch } from "../support/scratch.js";
+import type { RuntimeOptions } from "../../runtime/index.ts";
+import type { Scenario, ScriptedApi } from "../../runtime/testing/index.ts";
+import { collect, startProvider, startRuntime, storedMessages, transcriptFiles } from "../support/bot.ts";
+import { scratch } from "../support/scratch.ts";
 
 /** A runtime of its own for the scenario, with the earlier messages answered. */
 export async function stage(scenario: Scenario, api: ScriptedApi, options: RuntimeOptions = {}) {

@@ -1,5 +1,5 @@
 import { getStateNodes } from "xstate/graph";
-import { type SessionState, sessionMachine } from "../../machines/index.js";
+import { type SessionState, sessionMachine } from "../../machines/index.ts";
 
 export const STATE_NODES = [sessionMachine.root, ...getStateNodes(sessionMachine.root)];
 

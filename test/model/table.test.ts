@@ -1,8 +1,8 @@
 // Each reason's answer, end to end, with expectations that were not derived from the chart.
 import { registerOAuthProvider, unregisterOAuthProvider } from "@mariozechner/pi-ai/oauth";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { startProvider, textsOf, toolNamed, WIRE_FORMATS } from "../support/bot.js";
-import { ask, BLOCKS, coolingOf, startTwoByTwo } from "./two-by-two.js";
+import { startProvider, textsOf, toolNamed, WIRE_FORMATS } from "../support/bot.ts";
+import { ask, BLOCKS, coolingOf, startTwoByTwo } from "./two-by-two.ts";
 
 const HOUR = 3600;
 const PASSING = ["overloaded", "timeout", "empty_reply", "unknown"] as const;

@@ -1,5 +1,5 @@
-import type { RunResult, Runtime, SendOptions, Session } from "../../runtime/index.js";
-import { collect, startBot } from "../support/bot.js";
+import type { RunResult, Runtime, SendOptions, Session } from "../../runtime/index.ts";
+import { collect, startBot } from "../support/bot.ts";
 
 /** Each paragraph is a reply. */
 export const BLOCKS = { chunking: { minChars: 1, maxChars: 200 } };

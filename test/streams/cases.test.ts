@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { visibleReply } from "../../streams/index.js";
-import { replies, split } from "./support.js";
+import { visibleReply } from "../../streams/index.ts";
+import { replies, split } from "./support.ts";
 
 // The cases are model-labelled: a model's raw text, and all that the user should see of it.
 const cases = readFileSync(new URL("stream-cases.jsonl", import.meta.url), "utf8")

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { Subject } from "rxjs";
 import { expect, test } from "vitest";
-import { type Chunking, toReplies } from "../../streams/index.js";
-import { fencesOf, hasOpenFence, isLossless, replies, split } from "./support.js";
+import { type Chunking, toReplies } from "../../streams/index.ts";
+import { fencesOf, hasOpenFence, isLossless, replies, split } from "./support.ts";
 
 function blocks(text: string, minChars: number, maxChars: number, breakPreference?: Chunking["breakPreference"]) {
   return replies(split(text, 3), { chunking: { minChars, maxChars, breakPreference } }).map(({ text }) => text);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import type { MessageEnding, PipelineOptions } from "../../streams/index.js";
-import { hasOpenFence, isLossless, message, run } from "./support.js";
+import type { MessageEnding, PipelineOptions } from "../../streams/index.ts";
+import { hasOpenFence, isLossless, message, run } from "./support.ts";
 
 const chunking = { minChars: 1, maxChars: 100 };
 const ONE = "The ferry leaves at seven. Be there early.";

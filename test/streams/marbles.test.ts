@@ -1,8 +1,8 @@
 import { map, range, take, tap } from "rxjs";
 import { TestScheduler } from "rxjs/testing";
 import { expect, test } from "vitest";
-import { coalesceReplies, type Reply, toReplies, toReplyEvents } from "../../streams/index.js";
-import { collect, message } from "./support.js";
+import { coalesceReplies, type Reply, toReplies, toReplyEvents } from "../../streams/index.ts";
+import { collect, message } from "./support.ts";
 
 const chunking = { minChars: 1 };
 const deltas = { a: "A\n\n", b: "B\n\n", c: "C <thi" };

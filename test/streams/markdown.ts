@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 
 const WORDS = [
   ...["tide", "harbour", "a", "No", "Media", "done.", "really?", "e.g.", "3.14", "(so.)", "x".repeat(45)],

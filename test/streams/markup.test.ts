@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { extractReasoning, type ToRepliesOptions, visibleReply } from "../../streams/index.js";
-import { collect, replies, split } from "./support.js";
+import { extractReasoning, type ToRepliesOptions, visibleReply } from "../../streams/index.ts";
+import { collect, replies, split } from "./support.ts";
 
 /** The replies, which must be the same whole and character by character. */
 function read(text: string, options?: ToRepliesOptions) {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import type { AgentEvent } from "../../streams/index.js";
-import { fencesOf, message, run } from "./support.js";
+import type { AgentEvent } from "../../streams/index.ts";
+import { fencesOf, message, run } from "./support.ts";
 
 const chunking = { minChars: 1 };
 const thinking = (delta: string): AgentEvent => ({ type: "message_update", kind: "thinking", delta });

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { Subject } from "rxjs";
 import { expect, test } from "vitest";
 import {
@@ -9,16 +9,16 @@ import {
   stripTokens,
   toReplyEvents,
   visibleReply,
-} from "../../streams/index.js";
-import { chunking, deltaSizes, markdown, noise } from "./markdown.js";
-import { collect, fencesOf, hasOpenFence, isLossless, message, replies, run, split } from "./support.js";
+} from "../../streams/index.ts";
+import { chunking, deltaSizes, markdown, noise } from "./markdown.ts";
+import { collect, fencesOf, hasOpenFence, isLossless, message, replies, run, split } from "./support.ts";
 
 const runs = { seed: Number(process.env.PROPERTY_SEED ?? 7), numRuns: Number(process.env.PROPERTY_RUNS ?? 300) };
 const blocksOf = (...args: Parameters<typeof replies>) => replies(...args).map(({ text }) => text);
 
-test("any split gives the same replies", () => {
+test("any split gives the same replies", async () => {
   const text = fc.oneof(markdown, noise, noise);
-  fc.assert(
+  await fc.assert(
     fc.property(text, chunking(2), fc.boolean(), deltaSizes, (text, chunking, enforceFinalTag, sizes) => {
       const options = { chunking, enforceFinalTag };
       expect(replies(split(text, ...sizes), options)).toEqual(replies(text, options));
@@ -27,8 +27,8 @@ test("any split gives the same replies", () => {
   );
 });
 
-test("no block is blank or over maxChars, however small that is", () => {
-  fc.assert(
+test("no block is blank or over maxChars, however small that is", async () => {
+  await fc.assert(
     fc.property(fc.oneof(markdown, noise), fc.integer({ min: 2, max: 60 }), (text, maxChars) => {
       const bad = collect([text], chunkBlocks({ maxChars })).filter(
         ({ text }) => !text.trim() || text.length > maxChars,
@@ -39,8 +39,8 @@ test("no block is blank or over maxChars, however small that is", () => {
   );
 });
 
-test("no text is lost or repeated", () => {
-  fc.assert(
+test("no text is lost or repeated", async () => {
+  await fc.assert(
     fc.property(markdown, chunking(60), (text, chunking) => {
       expect(visibleReply(text)).toEqual({ text: text.trim() });
       expect(isLossless(text, blocksOf(text, { chunking }))).toBe(true);
@@ -49,8 +49,8 @@ test("no text is lost or repeated", () => {
   );
 });
 
-test("markdown-it finds every block's fences closed", () => {
-  fc.assert(
+test("markdown-it finds every block's fences closed", async () => {
+  await fc.assert(
     fc.property(fc.oneof(markdown, markdown, noise), chunking(60), (text, chunking) => {
       expect(blocksOf(text, { chunking }).filter(hasOpenFence)).toEqual([]);
     }),
@@ -58,12 +58,12 @@ test("markdown-it finds every block's fences closed", () => {
   );
 });
 
-test("code stays code, and nothing else becomes code", () => {
+test("code stays code, and nothing else becomes code", async () => {
   const code = (text: string) =>
     fencesOf(text)
       .map(({ content }) => content.replace(/\s/g, ""))
       .join("");
-  fc.assert(
+  await fc.assert(
     fc.property(markdown, chunking(60), (text, chunking) => {
       expect(blocksOf(text, { chunking }).map(code).join("")).toBe(code(text));
     }),
@@ -71,13 +71,13 @@ test("code stays code, and nothing else becomes code", () => {
   );
 });
 
-test("no cut falls inside a grapheme", () => {
+test("no cut falls inside a grapheme", async () => {
   const pieces = ["👨‍👩‍👧‍👦", "🇵🇱", "🇯🇵", "e\u0301", "👍🏽", "क्षि", "각", "1️⃣", "字", "。", "a", " ", " \u0301"];
   const segmenter = new Intl.Segmenter();
   const graphemes = (text: string) =>
     Array.from(segmenter.segment(text), ({ segment }) => segment.trim()).filter(Boolean);
   const text = fc.array(fc.constantFrom(...pieces), { maxLength: 150, size: "max" }).map((all) => all.join(""));
-  fc.assert(
+  await fc.assert(
     fc.property(text, chunking(12), (text, chunking) => {
       expect(blocksOf(split(text, 1), { chunking }).flatMap(graphemes)).toEqual(graphemes(text));
     }),
@@ -85,11 +85,11 @@ test("no cut falls inside a grapheme", () => {
   );
 });
 
-test("nothing from a thinking block reaches a reply or a partial", () => {
+test("nothing from a thinking block reaches a reply or a partial", async () => {
   const closed = markdown.filter((text) => !hasOpenFence(text));
   const name = fc.constantFrom("think", "thinking", "THOUGHT", "antThinking");
   const lead = fc.constantFrom("", "So: ", "A lone ` here ");
-  fc.assert(
+  await fc.assert(
     fc.property(
       closed,
       lead,
@@ -110,8 +110,8 @@ test("nothing from a thinking block reaches a reply or a partial", () => {
   );
 });
 
-test("the operators one by one do what toReplies does", () => {
-  fc.assert(
+test("the operators one by one do what toReplies does", async () => {
+  await fc.assert(
     fc.property(markdown, chunking(60), (body, chunking) => {
       const text = `<think>Hm.</think>[[reply:4]] Look:\nMEDIA:/a.png\nNO_REPLY\n\n${body}`;
       const chained = collect(split(text, 5), (deltas) =>
@@ -123,9 +123,9 @@ test("the operators one by one do what toReplies does", () => {
   );
 });
 
-test("a model that breaks off anywhere and starts over is heard once", () => {
+test("a model that breaks off anywhere and starts over is heard once", async () => {
   const ending = fc.constantFrom("interrupted", "length");
-  fc.assert(
+  await fc.assert(
     fc.property(markdown, chunking(60), fc.nat(), ending, (text, chunking, at, ending) => {
       const { texts } = run([...message(text.slice(0, at % text.length), ending), ...message(text)], { chunking });
       expect(isLossless(text, texts)).toBe(true);
@@ -135,10 +135,10 @@ test("a model that breaks off anywhere and starts over is heard once", () => {
   );
 });
 
-test("no reply leaves before the slack that was promised is used up", () => {
+test("no reply leaves before the slack that was promised is used up", async () => {
   const passages = fc.array(fc.oneof(markdown, noise, noise), { minLength: 1, maxLength: 3 });
   const endings = fc.constantFrom("stop", "length", "interrupted");
-  fc.assert(
+  await fc.assert(
     fc.property(passages, endings, chunking(2), fc.boolean(), (passages, ending, chunking, enforceFinalTag) => {
       const events = new Subject<AgentEvent>();
       const early: string[] = [];

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { collect, startBot, textsOf, toolNamed, WIRE_FORMATS } from "../support/bot.js";
-import { hasOpenFence, isLossless } from "./support.js";
+import { collect, startBot, textsOf, toolNamed, WIRE_FORMATS } from "../support/bot.ts";
+import { hasOpenFence, isLossless } from "./support.ts";
 
 const lookUp = { text: "Let me look.", toolCalls: [{ name: "tides", arguments: { query: "Oban", note: "private" } }] };
 

@@ -9,7 +9,7 @@ import {
   type ToRepliesOptions,
   toReplies,
   toReplyEvents,
-} from "../../streams/index.js";
+} from "../../streams/index.ts";
 
 /** Runs a synchronous operator to its end. */
 export function collect<In, Out>(input: Iterable<In>, operator: OperatorFunction<In, Out>): Out[] {

@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { createRuntime, type Run, type RuntimeOptions } from "../../runtime/index.js";
-import { type ScriptedProviderOptions, startScriptedProvider } from "../../runtime/testing/index.js";
-import { scratch } from "./scratch.js";
+import { createRuntime, type Run, type RuntimeOptions } from "../../runtime/index.ts";
+import { type ScriptedProviderOptions, startScriptedProvider } from "../../runtime/testing/index.ts";
+import { scratch } from "./scratch.ts";
 
 export const WIRE_FORMATS = ["anthropic-messages", "openai-completions"] as const;
 

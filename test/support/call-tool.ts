@@ -1,6 +1,6 @@
 import { onTestFinished } from "vitest";
-import type { RunRequest, Trigger } from "../../runtime/stores/run.js";
-import type { BuiltinTool, ToolResult, ToolScope } from "../../runtime/tools/tool.js";
+import type { RunRequest, Trigger } from "../../runtime/stores/run.ts";
+import type { BuiltinTool, ToolResult, ToolScope } from "../../runtime/tools/tool.ts";
 
 interface Caller extends Partial<Pick<ToolScope, "isOwner" | "askVision">> {
   agentId?: string;

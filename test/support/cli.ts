@@ -1,16 +1,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
-import { scratch } from "./scratch.js";
-
-const tsx = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
+import { scratch } from "./scratch.ts";
 
 /** Node's arguments for running the `pi-reactor` command from source. */
-export const COMMAND = ["--import", tsx, fileURLToPath(new URL("../../runtime/cli/main.ts", import.meta.url))];
+export const COMMAND = [fileURLToPath(new URL("../../runtime/cli/main.ts", import.meta.url))];
 
 /** Starts Node, and kills it when the test ends. `output` fills as it runs. With no `input`, stdin stays open. */
 export function startNode(

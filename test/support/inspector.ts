@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { type Browser, chromium, type Page } from "playwright-core";
 import { afterAll, expect, onTestFinished, type TestContext } from "vitest";
 import { WebSocket } from "ws";
-import { browserSchema } from "../../runtime/config/browser.js";
-import { findChromium } from "../../runtime/tools/browser/find-browser.js";
-import { startInspector } from "../../visualizations/inspector/index.js";
-import { needs } from "./programs.js";
+import { browserSchema } from "../../runtime/config/browser.ts";
+import { findChromium } from "../../runtime/tools/browser/find-browser.ts";
+import { startInspector } from "../../visualizations/inspector/index.ts";
+import { needs } from "./programs.ts";
 
 export const inspect: typeof startInspector = async (runtime, options) => {
   const inspector = await startInspector(runtime, options);

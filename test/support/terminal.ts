@@ -1,7 +1,7 @@
 import { spawn } from "@lydell/node-pty";
 import xterm from "@xterm/headless";
 import { expect, onTestFinished, vi } from "vitest";
-import { COMMAND } from "./cli.js";
+import { COMMAND } from "./cli.ts";
 
 export const KEY = {
   enter: "\r",

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { createMachine } from "xstate";
-import { sessionMachine } from "../../machines/session.js";
-import { graphOf } from "../../visualizations/diagram/graph.js";
-import { diagramOf } from "../../visualizations/diagram/svg.js";
+import { sessionMachine } from "../../machines/session.ts";
+import { graphOf } from "../../visualizations/diagram/graph.ts";
+import { diagramOf } from "../../visualizations/diagram/svg.ts";
 
 test("the committed diagram is that of the chart as it is now", async () => {
   const committed = readFileSync(new URL("../../visualizations/session.svg", import.meta.url), "utf8");

@@ -1,6 +1,6 @@
 // Places a graph with ELK. Text is measured by a table of Arial's widths, so the result is the same on any machine.
 import elk, { type ElkExtendedEdge, type ElkNode } from "elkjs";
-import type { Arrow, Graph, State } from "./graph.js";
+import type { Arrow, Graph, State } from "./graph.ts";
 
 export const TYPE = { state: 19, label: 16, lineHeight: 16 };
 

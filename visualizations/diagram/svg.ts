@@ -1,7 +1,7 @@
 import type { ElkExtendedEdge, ElkNode, ElkPoint, ElkShape } from "elkjs";
 import type { AnyStateMachine } from "xstate";
-import { type Arrow, graphOf, type State } from "./graph.js";
-import { layOut, TYPE } from "./layout.js";
+import { type Arrow, graphOf, type State } from "./graph.ts";
+import { layOut, TYPE } from "./layout.ts";
 
 const CORNER = 7;
 const HEAD = { length: 7, halfWidth: 3.5 };

@@ -1,8 +1,8 @@
 // Turns XState's inspection events into steps of the chart, each with its transition, event and context.
 import { createInspector, type StatelyInspectionEvent } from "@statelyai/inspect";
 import { type AnyActorRef, type AnyTransitionDefinition, createActor, type InspectionEvent } from "xstate";
-import { type SessionSnapshot, sessionMachine, stateOf } from "../../machines/session.js";
-import type { Fact } from "./protocol.js";
+import { type SessionSnapshot, sessionMachine, stateOf } from "../../machines/session.ts";
+import type { Fact } from "./protocol.ts";
 
 export interface ChartStep {
   readonly agentId: string;

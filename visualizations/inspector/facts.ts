@@ -1,7 +1,7 @@
-import { errorGist } from "../error-gist.js";
-import type { InspectedEvent, Redact } from "./inspected-runtime.js";
-import type { Fact } from "./protocol.js";
-import { clipped } from "./secrets.js";
+import { errorGist } from "../error-gist.ts";
+import type { InspectedEvent, Redact } from "./inspected-runtime.ts";
+import type { Fact } from "./protocol.ts";
+import { clipped } from "./secrets.ts";
 
 /** What the page is told of an event, if anything. Fields are named one by one, so a host's `context` is never among them. */
 export function factOf(event: InspectedEvent, redact: Redact): Fact | undefined {

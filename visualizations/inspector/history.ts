@@ -1,6 +1,6 @@
 // What the inspector remembers: a row for each session, and its latest events as JSON, within fixed bounds.
-import type { StoredSession } from "./inspected-runtime.js";
-import type { Entry, Fact, SessionRow } from "./protocol.js";
+import type { StoredSession } from "./inspected-runtime.ts";
+import type { Entry, Fact, SessionRow } from "./protocol.ts";
 
 const LIMITS = { sessions: 10_000, charsPerSession: 2_000_000, chars: 32_000_000 };
 
@@ -53,8 +53,11 @@ export class History {
   readonly #byName = new Map<string, SessionHistory>();
   #chars = 0;
   #lastId = 0;
+  private readonly limits: typeof LIMITS;
 
-  constructor(private readonly limits = LIMITS) {}
+  constructor(limits = LIMITS) {
+    this.limits = limits;
+  }
 
   session(agentId: string, key: string, updatedAt: number): SessionHistory {
     const name = nameOf({ agentId, key });

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import type { InspectedRuntime } from "./inspected-runtime.js";
-import { Recorder } from "./recorder.js";
-import { serve } from "./server.js";
-import { Viewer } from "./viewer.js";
+import type { InspectedRuntime } from "./inspected-runtime.ts";
+import { Recorder } from "./recorder.ts";
+import { serve } from "./server.ts";
+import { Viewer } from "./viewer.ts";
 
 export type { InspectedRuntime };
 

@@ -1,9 +1,9 @@
 // What the inspector needs of a runtime. `createRuntime`'s result fits.
 import type { Observable } from "rxjs";
 import type { InspectionEvent } from "xstate";
-import type { AgentEvent } from "../../streams/agent-event.js";
-import type { Reply } from "../../streams/reply.js";
-import type { Profile } from "./protocol.js";
+import type { AgentEvent } from "../../streams/agent-event.ts";
+import type { Reply } from "../../streams/reply.ts";
+import type { Profile } from "./protocol.ts";
 
 interface CallStart {
   readonly provider: string;

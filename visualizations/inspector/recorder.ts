@@ -1,10 +1,10 @@
 // Listens to a runtime and writes its history. This is the only part of the inspector that a run waits for.
-import { ChartFeed } from "./chart-feed.js";
-import { factOf } from "./facts.js";
-import { History, type SessionHistory } from "./history.js";
-import type { InspectedEvent, InspectedRuntime, Redact } from "./inspected-runtime.js";
-import type { Fact } from "./protocol.js";
-import { clipped, DeltaGuard } from "./secrets.js";
+import { ChartFeed } from "./chart-feed.ts";
+import { factOf } from "./facts.ts";
+import { History, type SessionHistory } from "./history.ts";
+import type { InspectedEvent, InspectedRuntime, Redact } from "./inspected-runtime.ts";
+import type { Fact } from "./protocol.ts";
+import { clipped, DeltaGuard } from "./secrets.ts";
 
 const MAX_WARNINGS = 20;
 
@@ -26,8 +26,10 @@ export class Recorder {
   readonly #agents = new Set<string>();
   readonly #redact: Redact;
   readonly #subscriptions;
+  private readonly runtime: InspectedRuntime;
 
-  constructor(private readonly runtime: InspectedRuntime) {
+  constructor(runtime: InspectedRuntime) {
+    this.runtime = runtime;
     this.#redact = (text) => runtime.redact(text);
     this.#subscriptions = [
       runtime.events$.subscribe({

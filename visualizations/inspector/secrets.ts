@@ -1,5 +1,5 @@
 // Keeps keys off the page. All that is sent passes `redactedJson`; the rest is for text that gets cut before that.
-import type { Redact } from "./inspected-runtime.js";
+import type { Redact } from "./inspected-runtime.ts";
 
 const MAX_TEXT_CHARS = 8_000;
 const MAX_TAINTED_WORDS = 16;
@@ -42,8 +42,11 @@ export class DeltaGuard {
   #openWord = "";
   /** The latest words that had a secret in them. */
   #tainted: string[] = [];
+  private readonly redact: Redact;
 
-  constructor(private readonly redact: Redact) {}
+  constructor(redact: Redact) {
+    this.redact = redact;
+  }
 
   /** Returns the deltas that can now be shown. Those that share a secret come back as one. */
   add(delta: string): string[] {

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, STATUS_CODES } from "node:http";
 import type { AddressInfo } from "node:net";
 import { type WebSocket, WebSocketServer } from "ws";
-import { loadAssets } from "./assets.js";
+import { loadAssets } from "./assets.ts";
 
 const MAX_REQUEST_BYTES = 1_024;
 

@@ -1,9 +1,9 @@
 // One open page. It has no queue: it is sent what has changed when it asks for more.
 import type { WebSocket } from "ws";
-import type { InspectedRuntime } from "./inspected-runtime.js";
-import type { HostedView, Profile, Request, SessionRow, Update } from "./protocol.js";
-import type { Recorder } from "./recorder.js";
-import { redactedJson } from "./secrets.js";
+import type { InspectedRuntime } from "./inspected-runtime.ts";
+import type { HostedView, Profile, Request, SessionRow, Update } from "./protocol.ts";
+import type { Recorder } from "./recorder.ts";
+import { redactedJson } from "./secrets.ts";
 
 const UPDATE_MS = 80;
 const PROFILES_MS = 1_000;
@@ -22,13 +22,16 @@ export class Viewer {
   #listedAt = 0;
   #asked = false;
   #working = false;
+  private readonly socket: WebSocket;
+  private readonly runtime: InspectedRuntime;
+  private readonly recorder: Recorder;
+  private hosted: HostedView | undefined;
 
-  constructor(
-    private readonly socket: WebSocket,
-    private readonly runtime: InspectedRuntime,
-    private readonly recorder: Recorder,
-    private hosted: HostedView | undefined,
-  ) {
+  constructor(socket: WebSocket, runtime: InspectedRuntime, recorder: Recorder, hosted: HostedView | undefined) {
+    this.socket = socket;
+    this.runtime = runtime;
+    this.recorder = recorder;
+    this.hosted = hosted;
     const timer = setInterval(() => void this.#answer(), UPDATE_MS);
     socket.on("close", () => clearInterval(timer));
     socket.on("error", () => socket.terminate());

@@ -1,10 +1,10 @@
 // Follows one session at a time, as any subscriber could, and keeps the conversation and the status line up to date.
 import { Subscription } from "rxjs";
-import type { ThinkLevel } from "../../machines/failure.js";
-import { failureOf } from "../error-gist.js";
-import { Conversation } from "./conversation.js";
-import type { TuiEvent, TuiHost, TuiResult, TuiRun, TuiSession } from "./host.js";
-import { StatusLine } from "./status-line.js";
+import type { ThinkLevel } from "../../machines/failure.ts";
+import { failureOf } from "../error-gist.ts";
+import { Conversation } from "./conversation.ts";
+import type { TuiEvent, TuiHost, TuiResult, TuiRun, TuiSession } from "./host.ts";
+import { StatusLine } from "./status-line.ts";
 
 const HISTORY_SHOWN = 40;
 
@@ -27,12 +27,12 @@ export class Chat {
   readonly #sent = new Set<string>();
   /** The runs whose text is being shown. */
   readonly #followed = new Set<string>();
+  readonly host: TuiHost;
+  private readonly redraw: () => void;
 
-  constructor(
-    readonly host: TuiHost,
-    sessionKey: string,
-    private readonly redraw: () => void,
-  ) {
+  constructor(host: TuiHost, sessionKey: string, redraw: () => void) {
+    this.host = host;
+    this.redraw = redraw;
     this.session = host.session(sessionKey);
   }
 

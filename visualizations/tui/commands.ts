@@ -1,8 +1,8 @@
 // The slash commands. One that throws has its message shown.
 import type { SelectItem } from "@mariozechner/pi-tui";
-import { THINK_LEVELS } from "../../machines/failure.js";
-import { ago, count } from "../figures.js";
-import type { Chat } from "./chat.js";
+import { THINK_LEVELS } from "../../machines/failure.ts";
+import { ago, count } from "../figures.ts";
+import type { Chat } from "./chat.ts";
 
 export interface Controls {
   readonly chat: Chat;

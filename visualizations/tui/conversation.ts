@@ -1,8 +1,8 @@
 import type { Component } from "@mariozechner/pi-tui";
-import type { Reply } from "../../streams/reply.js";
-import type { ToolActivity } from "../../streams/tool-activity.js";
-import { type Entry, excerpt, isStep, renderEntry } from "./entries.js";
-import { fitted } from "./fitted.js";
+import type { Reply } from "../../streams/reply.ts";
+import type { ToolActivity } from "../../streams/tool-activity.ts";
+import { type Entry, excerpt, isStep, renderEntry } from "./entries.ts";
+import { fitted } from "./fitted.ts";
 
 /** Older entries leave the screen, a batch at a time, since every frame looks at each line. */
 const MAX_ENTRIES = 2000;

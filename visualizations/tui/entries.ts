@@ -1,10 +1,10 @@
 // The things that a conversation shows. All text from outside passes through `printable` here.
 import { stripVTControlCharacters } from "node:util";
 import { Markdown, truncateToWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
-import { shorten } from "../../streams/graphemes.js";
-import { plural } from "../figures.js";
-import { printable, printableLine } from "../printable.js";
-import { accent, bad, bold, caution, dim, good, markdownTheme } from "./theme.js";
+import { shorten } from "../../streams/graphemes.ts";
+import { plural } from "../figures.ts";
+import { printable, printableLine } from "../printable.ts";
+import { accent, bad, bold, caution, dim, good, markdownTheme } from "./theme.ts";
 
 const MAX_OUTPUT_LINES = 20;
 const MAX_OUTPUT_CHARS = 4000;

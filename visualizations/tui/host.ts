@@ -1,12 +1,12 @@
 // What the terminal UI needs of a runtime. The runtime's own types fit these as they are.
 
 import type { Observable } from "rxjs";
-import type { ThinkLevel } from "../../machines/failure.js";
-import type { SessionState } from "../../machines/session.js";
-import type { AgentEvent } from "../../streams/agent-event.js";
-import type { Reply, ReplySettings } from "../../streams/reply.js";
-import type { ToolActivity } from "../../streams/tool-activity.js";
-import type { EndedRun } from "../error-gist.js";
+import type { ThinkLevel } from "../../machines/failure.ts";
+import type { SessionState } from "../../machines/session.ts";
+import type { AgentEvent } from "../../streams/agent-event.ts";
+import type { Reply, ReplySettings } from "../../streams/reply.ts";
+import type { ToolActivity } from "../../streams/tool-activity.ts";
+import type { EndedRun } from "../error-gist.ts";
 
 export interface TuiResult extends EndedRun {
   readonly status: string;

@@ -10,13 +10,13 @@ import {
   setCapabilities,
   TUI,
 } from "@mariozechner/pi-tui";
-import type { ThinkLevel } from "../../machines/failure.js";
-import { Chat } from "./chat.js";
-import { COMMANDS, type Controls, isCommand, runCommand } from "./commands.js";
-import { fitted } from "./fitted.js";
-import type { TuiHost } from "./host.js";
-import { Picker } from "./picker.js";
-import { bold, editorTheme } from "./theme.js";
+import type { ThinkLevel } from "../../machines/failure.ts";
+import { Chat } from "./chat.ts";
+import { COMMANDS, type Controls, isCommand, runCommand } from "./commands.ts";
+import { fitted } from "./fitted.ts";
+import type { TuiHost } from "./host.ts";
+import { Picker } from "./picker.ts";
+import { bold, editorTheme } from "./theme.ts";
 
 export interface TuiOptions {
   readonly sessionKey: string;
@@ -57,12 +57,14 @@ export async function runTui(host: TuiHost, options: TuiOptions): Promise<void> 
 class Screen implements Controls {
   readonly #editor: Editor;
   #picker?: Picker;
+  private readonly tui: TUI;
+  readonly chat: Chat;
+  readonly quit: () => void;
 
-  constructor(
-    private readonly tui: TUI,
-    readonly chat: Chat,
-    readonly quit: () => void,
-  ) {
+  constructor(tui: TUI, chat: Chat, quit: () => void) {
+    this.tui = tui;
+    this.chat = chat;
+    this.quit = quit;
     this.#editor = new Editor(tui, editorTheme, { paddingX: 2, autocompleteMaxVisible: COMMANDS.length });
     this.#editor.onSubmit = (text) => this.#submit(text.trim());
     const completion = new CombinedAutocompleteProvider([...COMMANDS], process.cwd());

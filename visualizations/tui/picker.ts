@@ -1,6 +1,6 @@
 import { type Component, fuzzyFilter, Input, matchesKey, type SelectItem, SelectList } from "@mariozechner/pi-tui";
-import { printableLine } from "../printable.js";
-import { bold, dim, listTheme } from "./theme.js";
+import { printableLine } from "../printable.ts";
+import { bold, dim, listTheme } from "./theme.ts";
 
 const VISIBLE_ITEMS = 8;
 const LIST_KEYS = ["up", "down", "enter"] as const;
@@ -10,14 +10,13 @@ export class Picker implements Component {
   readonly #filter = new Input();
   readonly #items: SelectItem[];
   #list: SelectList;
+  private readonly title: string;
+  /** Given nothing if the choice is called off. */
+  readonly done: (value?: string) => void;
 
-  constructor(
-    private readonly title: string,
-    items: readonly SelectItem[],
-    /** Given nothing if the choice is called off. */
-    readonly done: (value?: string) => void,
-    current?: string,
-  ) {
+  constructor(title: string, items: readonly SelectItem[], done: (value?: string) => void, current?: string) {
+    this.title = title;
+    this.done = done;
     this.#items = items.map(({ value, label, description = "" }) => ({
       value,
       label: printableLine(label),

@@ -1,8 +1,8 @@
 import { type Component, truncateToWidth, visibleWidth } from "@mariozechner/pi-tui";
-import type { SessionState } from "../../machines/session.js";
-import { count } from "../figures.js";
-import { printableLine } from "../printable.js";
-import { accent, caution, dim, good } from "./theme.js";
+import type { SessionState } from "../../machines/session.ts";
+import { count } from "../figures.ts";
+import { printableLine } from "../printable.ts";
+import { accent, caution, dim, good } from "./theme.ts";
 
 const GAP = " · ";
 

@@ -1,6 +1,6 @@
 // Only the terminal's own sixteen colours, so that light and dark schemes both work.
 import type { EditorTheme, MarkdownTheme, SelectListTheme } from "@mariozechner/pi-tui";
-import { painter } from "../paint.js";
+import { painter } from "../paint.ts";
 
 export const bold = painter("bold");
 export const dim = painter("dim");

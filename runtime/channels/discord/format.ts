@@ -1,5 +1,5 @@
-import { type Dialect, fence, partBackticks, quote, surround, toMarkup, ZERO_WIDTH_SPACE } from "../markup.js";
-import type { Format } from "../split.js";
+import { type Dialect, fence, partBackticks, quote, surround, toMarkup, ZERO_WIDTH_SPACE } from "../markup.ts";
+import type { Format } from "../split.ts";
 
 /** What Discord would take for markup. An underscore inside a word is not, and custom emoji have them. */
 const SPECIAL = /[\\*~`]|(?<![a-z\d])_|_(?![a-z\d])|\](?=\()|^(?:>|#|-#)/gim;

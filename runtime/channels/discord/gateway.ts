@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { REST } from "@discordjs/rest";
 import type { SessionInfo } from "@discordjs/ws";
-import { messageOf, ReactorError } from "../../config/error.js";
-import { within } from "../../config/time-limit.js";
-import type { Intake } from "../intake.js";
-import { readMessage } from "./inbound.js";
+import { messageOf, ReactorError } from "../../config/error.ts";
+import { within } from "../../config/time-limit.ts";
+import type { Intake } from "../intake.ts";
+import { readMessage } from "./inbound.ts";
 
 const HANDSHAKE_MS = 10_000;
 /** About five minutes of trying. After that the session's own address may be what is gone. */

@@ -1,16 +1,16 @@
 import type { ChannelsAPI, CreateMessageOptions } from "@discordjs/core";
 import type { DiscordAPIError, RateLimitError, RESTOptions } from "@discordjs/rest";
 import type { z } from "zod";
-import type { Channel } from "../../channel/channel.js";
-import { opusSeconds } from "../../channel/media.js";
-import { discordSchema } from "../../config/channels.js";
-import { loadOptional } from "../../config/optional-package.js";
-import { createCall, kindOfStatus, LONGEST_WAIT_MS, lazily, type Trouble } from "../calls.js";
-import type { Address, Part } from "../platform.js";
-import { platformChannel } from "../platform-channel.js";
-import { readSettings } from "../settings.js";
-import { discordFormat } from "./format.js";
-import { openGateway } from "./gateway.js";
+import type { Channel } from "../../channel/channel.ts";
+import { opusSeconds } from "../../channel/media.ts";
+import { discordSchema } from "../../config/channels.ts";
+import { loadOptional } from "../../config/optional-package.ts";
+import { createCall, kindOfStatus, LONGEST_WAIT_MS, lazily, type Trouble } from "../calls.ts";
+import type { Address, Part } from "../platform.ts";
+import { platformChannel } from "../platform-channel.ts";
+import { readSettings } from "../settings.ts";
+import { discordFormat } from "./format.ts";
+import { openGateway } from "./gateway.ts";
 
 export type DiscordSettings = z.input<typeof discordSchema>;
 

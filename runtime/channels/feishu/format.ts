@@ -1,6 +1,6 @@
-import type { Span } from "../markdown.js";
-import { ZERO_WIDTH_SPACE } from "../markup.js";
-import type { Format } from "../split.js";
+import type { Span } from "../markdown.ts";
+import { ZERO_WIDTH_SPACE } from "../markup.ts";
+import type { Format } from "../split.ts";
 
 const STYLES: Readonly<Record<string, string>> = { bold: "bold", italic: "italic", strike: "lineThrough" };
 

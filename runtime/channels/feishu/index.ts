@@ -1,21 +1,21 @@
 import { LRUCache } from "lru-cache";
 import type { z } from "zod";
-import type { Channel } from "../../channel/channel.js";
-import { opusSeconds } from "../../channel/media.js";
-import { feishuSchema } from "../../config/channels.js";
-import { ReactorError } from "../../config/error.js";
-import { within } from "../../config/time-limit.js";
-import { MAX_IMAGE_BYTES } from "../attachments.js";
-import { isRefusal, refusal } from "../calls.js";
-import { emojiName } from "../emoji.js";
-import type { Intake } from "../intake.js";
-import type { Address, Part } from "../platform.js";
-import { platformChannel } from "../platform-channel.js";
-import { readSettings } from "../settings.js";
-import { feishuFormat } from "./format.js";
-import { readEvent } from "./inbound.js";
-import { createOpenApi } from "./open-api.js";
-import { openSocket } from "./socket.js";
+import type { Channel } from "../../channel/channel.ts";
+import { opusSeconds } from "../../channel/media.ts";
+import { feishuSchema } from "../../config/channels.ts";
+import { ReactorError } from "../../config/error.ts";
+import { within } from "../../config/time-limit.ts";
+import { MAX_IMAGE_BYTES } from "../attachments.ts";
+import { isRefusal, refusal } from "../calls.ts";
+import { emojiName } from "../emoji.ts";
+import type { Intake } from "../intake.ts";
+import type { Address, Part } from "../platform.ts";
+import { platformChannel } from "../platform-channel.ts";
+import { readSettings } from "../settings.ts";
+import { feishuFormat } from "./format.ts";
+import { readEvent } from "./inbound.ts";
+import { createOpenApi } from "./open-api.ts";
+import { openSocket } from "./socket.ts";
 
 export type FeishuSettings = z.input<typeof feishuSchema>;
 

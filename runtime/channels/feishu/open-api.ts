@@ -1,9 +1,9 @@
 import type { Client } from "@larksuiteoapi/node-sdk";
 import { LRUCache } from "lru-cache";
-import { messageOf } from "../../config/error.js";
-import { loadOptional } from "../../config/optional-package.js";
-import { type Call, createCall, kindOfStatus, lazily, REQUEST_TIMEOUT_MS, type Trouble } from "../calls.js";
-import { silentLogger } from "../silent-logger.js";
+import { messageOf } from "../../config/error.ts";
+import { loadOptional } from "../../config/optional-package.ts";
+import { type Call, createCall, kindOfStatus, lazily, REQUEST_TIMEOUT_MS, type Trouble } from "../calls.ts";
+import { silentLogger } from "../silent-logger.ts";
 
 type Request = Parameters<Client["request"]>[0] & { $return_headers?: boolean };
 

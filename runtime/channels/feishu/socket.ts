@@ -1,10 +1,10 @@
 import type { WSClient } from "@larksuiteoapi/node-sdk";
-import { ReactorError } from "../../config/error.js";
-import { within } from "../../config/time-limit.js";
-import type { Intake } from "../intake.js";
-import { silentLogger } from "../silent-logger.js";
-import type { FeishuEvent } from "./inbound.js";
-import type { App, OpenApi } from "./open-api.js";
+import { ReactorError } from "../../config/error.ts";
+import { within } from "../../config/time-limit.ts";
+import type { Intake } from "../intake.ts";
+import { silentLogger } from "../silent-logger.ts";
+import type { FeishuEvent } from "./inbound.ts";
+import type { App, OpenApi } from "./open-api.ts";
 
 const LIVENESS = { handshakeTimeoutMs: 10_000, wsConfig: { pingTimeout: 30 } };
 

@@ -1,5 +1,5 @@
-import { type Dialect, escapeAngles, escapeLightly, toMarkup, wrapLightly } from "../markup.js";
-import type { Format } from "../split.js";
+import { type Dialect, escapeAngles, escapeLightly, toMarkup, wrapLightly } from "../markup.ts";
+import type { Format } from "../split.ts";
 
 /** Every mention is written in angle brackets, even inside code, so escaping them leaves no way to ping. */
 const mrkdwn: Dialect = {

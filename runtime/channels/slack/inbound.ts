@@ -1,6 +1,6 @@
-import type { InboundMessage } from "../../channel/channel.js";
-import { contentOf, download } from "../attachments.js";
-import { spellOut, unescapeAngles } from "../markup.js";
+import type { InboundMessage } from "../../channel/channel.ts";
+import { contentOf, download } from "../attachments.ts";
+import { spellOut, unescapeAngles } from "../markup.ts";
 
 /** The fields that we read of a `message` or `app_mention` event. */
 export interface SlackEvent {

@@ -1,18 +1,18 @@
 import type { Logger, LogLevel, WebClient, WebClientOptions } from "@slack/web-api";
 import { LRUCache } from "lru-cache";
 import type { z } from "zod";
-import type { Channel } from "../../channel/channel.js";
-import { slackSchema } from "../../config/channels.js";
-import { loadOptional } from "../../config/optional-package.js";
-import { within } from "../../config/time-limit.js";
-import { createCall, kindOfStatus, lazily, REQUEST_TIMEOUT_MS, type Trouble } from "../calls.js";
-import { emojiName } from "../emoji.js";
-import { platformChannel } from "../platform-channel.js";
-import { readSettings } from "../settings.js";
-import { silentLogger } from "../silent-logger.js";
-import { slackFormat } from "./format.js";
-import { readEvent, type SlackEvent } from "./inbound.js";
-import { keepConnected } from "./socket.js";
+import type { Channel } from "../../channel/channel.ts";
+import { slackSchema } from "../../config/channels.ts";
+import { loadOptional } from "../../config/optional-package.ts";
+import { within } from "../../config/time-limit.ts";
+import { createCall, kindOfStatus, lazily, REQUEST_TIMEOUT_MS, type Trouble } from "../calls.ts";
+import { emojiName } from "../emoji.ts";
+import { platformChannel } from "../platform-channel.ts";
+import { readSettings } from "../settings.ts";
+import { silentLogger } from "../silent-logger.ts";
+import { slackFormat } from "./format.ts";
+import { readEvent, type SlackEvent } from "./inbound.ts";
+import { keepConnected } from "./socket.ts";
 
 export type SlackSettings = z.input<typeof slackSchema>;
 

@@ -1,7 +1,7 @@
 import type { SocketModeClient } from "@slack/socket-mode";
-import { within } from "../../config/time-limit.js";
-import type { Call } from "../calls.js";
-import type { Intake } from "../intake.js";
+import { within } from "../../config/time-limit.ts";
+import type { Call } from "../calls.ts";
+import type { Intake } from "../intake.ts";
 
 /**
  * Connects, and connects again whenever the socket closes. Resolves with the way to hang up.

@@ -1,5 +1,5 @@
-import { type Dialect, escapeAngles, spellOut, toMarkup, unescapeAngles } from "../markup.js";
-import type { Format } from "../split.js";
+import { type Dialect, escapeAngles, spellOut, toMarkup, unescapeAngles } from "../markup.ts";
+import type { Format } from "../split.ts";
 
 const TAGS = { bold: "b", italic: "i", strike: "s", code: "code", quote: "blockquote" };
 /** Telegram drops the entities after these, and with them the targets of links. */

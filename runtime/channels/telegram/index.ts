@@ -1,19 +1,19 @@
 import type { Api, GrammyError, HttpError } from "grammy";
 import type { ReactionTypeEmoji, Update } from "grammy/types";
 import type { z } from "zod";
-import type { Channel } from "../../channel/channel.js";
-import { telegramSchema } from "../../config/channels.js";
-import { messageOf } from "../../config/error.js";
-import { loadOptional } from "../../config/optional-package.js";
-import { download } from "../attachments.js";
-import { createCall, isRefusal, kindOfStatus, lazily, REQUEST_TIMEOUT_MS, type Trouble } from "../calls.js";
-import { withoutVariation } from "../emoji.js";
-import type { Address, Part } from "../platform.js";
-import { platformChannel } from "../platform-channel.js";
-import { readSettings } from "../settings.js";
-import { telegramFormat, withoutMarkup } from "./format.js";
-import { readMessage } from "./inbound.js";
-import { poll } from "./polling.js";
+import type { Channel } from "../../channel/channel.ts";
+import { telegramSchema } from "../../config/channels.ts";
+import { messageOf } from "../../config/error.ts";
+import { loadOptional } from "../../config/optional-package.ts";
+import { download } from "../attachments.ts";
+import { createCall, isRefusal, kindOfStatus, lazily, REQUEST_TIMEOUT_MS, type Trouble } from "../calls.ts";
+import { withoutVariation } from "../emoji.ts";
+import type { Address, Part } from "../platform.ts";
+import { platformChannel } from "../platform-channel.ts";
+import { readSettings } from "../settings.ts";
+import { telegramFormat, withoutMarkup } from "./format.ts";
+import { readMessage } from "./inbound.ts";
+import { poll } from "./polling.ts";
 
 export type TelegramSettings = z.input<typeof telegramSchema>;
 

@@ -1,5 +1,5 @@
 import type { Update } from "grammy/types";
-import type { Intake } from "../intake.js";
+import type { Intake } from "../intake.ts";
 
 type GetUpdates = (query: { offset?: number; timeout: number }, signal: AbortSignal) => Promise<Update[]>;
 

@@ -1,5 +1,5 @@
-import { type Dialect, escapeLightly, spellOut, toMarkup, wrapLightly } from "../markup.js";
-import type { Format } from "../split.js";
+import { type Dialect, escapeLightly, spellOut, toMarkup, wrapLightly } from "../markup.ts";
+import type { Format } from "../split.ts";
 
 /** WhatsApp has no masked links. */
 const dialect: Dialect = {

@@ -1,4 +1,4 @@
-import { createCall, kindOfStatus, REQUEST_TIMEOUT_MS, type Trouble } from "../calls.js";
+import { createCall, kindOfStatus, REQUEST_TIMEOUT_MS, type Trouble } from "../calls.ts";
 
 /** Meta says to go by an error's code and not its status, which is 400 even for a rate limit. */
 const CODES: readonly (readonly [Trouble["kind"], readonly number[]])[] = [

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { InboundMessage } from "../../channel/channel.js";
-import { type Attachment, contentOf } from "../attachments.js";
+import type { InboundMessage } from "../../channel/channel.ts";
+import { type Attachment, contentOf } from "../attachments.ts";
 
 const text = z.string().optional();
 

@@ -1,19 +1,19 @@
 import { isUtf8 } from "node:buffer";
 import { LRUCache } from "lru-cache";
 import type { z } from "zod";
-import type { Channel } from "../../channel/channel.js";
-import { type Medium, opusSeconds } from "../../channel/media.js";
-import { whatsappSchema } from "../../config/channels.js";
-import { download } from "../attachments.js";
-import { refusal } from "../calls.js";
-import type { Intake } from "../intake.js";
-import type { Address } from "../platform.js";
-import { platformChannel } from "../platform-channel.js";
-import { readSettings } from "../settings.js";
-import { whatsappFormat } from "./format.js";
-import { createGraph } from "./graph.js";
-import { notificationSchema, readMessage } from "./inbound.js";
-import { serveWebhook } from "./webhook.js";
+import type { Channel } from "../../channel/channel.ts";
+import { type Medium, opusSeconds } from "../../channel/media.ts";
+import { whatsappSchema } from "../../config/channels.ts";
+import { download } from "../attachments.ts";
+import { refusal } from "../calls.ts";
+import type { Intake } from "../intake.ts";
+import type { Address } from "../platform.ts";
+import { platformChannel } from "../platform-channel.ts";
+import { readSettings } from "../settings.ts";
+import { whatsappFormat } from "./format.ts";
+import { createGraph } from "./graph.ts";
+import { notificationSchema, readMessage } from "./inbound.ts";
+import { serveWebhook } from "./webhook.ts";
 
 export type WhatsAppSettings = z.input<typeof whatsappSchema>;
 
@@ -98,7 +98,7 @@ export function whatsappChannel(section: WhatsAppSettings | undefined): Channel 
       const form = new FormData();
       form.set("messaging_product", "whatsapp");
       form.set("type", mimeType);
-      form.set("file", new Blob([medium.data], { type: mimeType }), medium.name);
+      form.set("file", new Blob([new Uint8Array(medium.data)], { type: mimeType }), medium.name);
       const { id } = await graph<{ id: string }>(`${phoneNumberId}/media`, form);
       const voice = type === "audio" && opusSeconds(medium) !== undefined;
       return send(

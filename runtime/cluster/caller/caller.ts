@@ -1,12 +1,12 @@
 // The runtime that a host gets when its configuration names a cluster.
 import { randomUUID } from "node:crypto";
-import type { AgentOptions, Runtime, RuntimeOptions } from "../../api.js";
-import type { LoadedConfig } from "../../config/load.js";
-import { assembleRuntime } from "../../runtime.js";
-import { cardOf } from "../agent-card.js";
-import { Connection } from "../connection.js";
-import { removeCaller, renewCaller } from "../postgres/callers.js";
-import { RemoteSessions } from "./remote-sessions.js";
+import type { AgentOptions, Runtime, RuntimeOptions } from "../../api.ts";
+import type { LoadedConfig } from "../../config/load.ts";
+import { assembleRuntime } from "../../runtime.ts";
+import { cardOf } from "../agent-card.ts";
+import { Connection } from "../connection.ts";
+import { removeCaller, renewCaller } from "../postgres/callers.ts";
+import { RemoteSessions } from "./remote-sessions.ts";
 
 export async function createCaller(options: RuntimeOptions, loaded: LoadedConfig, stateDir: string): Promise<Runtime> {
   const id = randomUUID();

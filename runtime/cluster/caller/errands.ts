@@ -1,10 +1,10 @@
 // Asks a worker to reset, branch, compact or delete a session, and waits until it has.
 import { filter, firstValueFrom, merge, Subject, timer } from "rxjs";
-import { ReactorError } from "../../config/error.js";
-import type { SessionAddress } from "../../stores/stores.js";
-import type { Connection } from "../connection.js";
-import { type Errand, ErrandRows, type Outcome } from "../postgres/errand-rows.js";
-import { RENEW_MS, sessionRow } from "../postgres/leases.js";
+import { ReactorError } from "../../config/error.ts";
+import type { SessionAddress } from "../../stores/stores.ts";
+import type { Connection } from "../connection.ts";
+import { type Errand, ErrandRows, type Outcome } from "../postgres/errand-rows.ts";
+import { RENEW_MS, sessionRow } from "../postgres/leases.ts";
 
 /** Longer than a takeover. */
 export const NO_WORKER_MS = 15_000;
@@ -20,11 +20,12 @@ export class Errands {
   readonly #rows: ErrandRows;
   readonly #closing = new Subject<void>();
   #closed = false;
+  private readonly connection: Connection;
+  private readonly caller: string | undefined;
 
-  constructor(
-    private readonly connection: Connection,
-    private readonly caller: string | undefined,
-  ) {
+  constructor(connection: Connection, caller: string | undefined) {
+    this.connection = connection;
+    this.caller = caller;
     this.#rows = new ErrandRows(connection.database);
   }
 

@@ -1,21 +1,21 @@
 // Keeps this process's view of its runs up to date: from the relay as things happen, and from the tables after a gap.
 import { LRUCache } from "lru-cache";
 import { Subject } from "rxjs";
-import type { Ending } from "../../../machines/run-state.js";
-import type { SessionState } from "../../../machines/session.js";
-import { messageOf } from "../../config/error.js";
-import type { AgentServices } from "../../session/agent-services.js";
-import type { DriverHost } from "../../session/driver.js";
-import { type Bindings, Job } from "../../session/job.js";
-import type { RunRequest, RunResult } from "../../stores/run.js";
-import { Serial } from "../../stores/serial.js";
-import type { SessionAddress } from "../../stores/stores.js";
-import type { Connection } from "../connection.js";
-import { adoptRuns, renewCaller } from "../postgres/callers.js";
-import { RENEW_MS } from "../postgres/leases.js";
-import { runKey, type SentRuns } from "../postgres/sent-runs.js";
-import type { Parcel } from "../relay.js";
-import { RemoteRun } from "./remote-run.js";
+import type { Ending } from "../../../machines/run-state.ts";
+import type { SessionState } from "../../../machines/session.ts";
+import { messageOf } from "../../config/error.ts";
+import type { AgentServices } from "../../session/agent-services.ts";
+import type { DriverHost } from "../../session/driver.ts";
+import { type Bindings, Job } from "../../session/job.ts";
+import type { RunRequest, RunResult } from "../../stores/run.ts";
+import { Serial } from "../../stores/serial.ts";
+import type { SessionAddress } from "../../stores/stores.ts";
+import type { Connection } from "../connection.ts";
+import { adoptRuns, renewCaller } from "../postgres/callers.ts";
+import { RENEW_MS } from "../postgres/leases.ts";
+import { runKey, type SentRuns } from "../postgres/sent-runs.ts";
+import type { Parcel } from "../relay.ts";
+import { RemoteRun } from "./remote-run.ts";
 
 /** A session that has runs which this process follows. */
 interface Followed {
@@ -50,8 +50,10 @@ export class Follower {
   #adopting: "own sessions" | "all" | "none" = "own sessions";
   #renewing = false;
   #lastFault?: string;
+  private readonly setting: FollowerSetting;
 
-  constructor(private readonly setting: FollowerSetting) {
+  constructor(setting: FollowerSetting) {
+    this.setting = setting;
     const { hints$, listener } = setting.connection;
     listener.reconnected$.subscribe(() => this.#poll());
     hints$.subscribe(({ kind, session }) => {

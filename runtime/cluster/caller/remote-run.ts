@@ -1,17 +1,17 @@
 // A run as its sender sees it. The one caller that carries it delivers its replies; any other process only watches.
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { Ending } from "../../../machines/run-state.js";
-import { createOutbox } from "../../../streams/outbox.js";
-import { messageOf } from "../../config/error.js";
-import type { DriverHost } from "../../session/driver.js";
-import { ABORTED, type Job } from "../../session/job.js";
-import { errorOf, resultOf } from "../../session/result.js";
-import type { RunReply, RunResult } from "../../stores/run.js";
-import type { Serial } from "../../stores/serial.js";
-import type { Connection } from "../connection.js";
-import type { Progress, RunKey, SentRuns } from "../postgres/sent-runs.js";
-import type { Emission } from "../relay.js";
-import { NO_WORKER_MS, START_A_WORKER } from "./errands.js";
+import type { Ending } from "../../../machines/run-state.ts";
+import { createOutbox } from "../../../streams/outbox.ts";
+import { messageOf } from "../../config/error.ts";
+import type { DriverHost } from "../../session/driver.ts";
+import { ABORTED, type Job } from "../../session/job.ts";
+import { errorOf, resultOf } from "../../session/result.ts";
+import type { RunReply, RunResult } from "../../stores/run.ts";
+import type { Serial } from "../../stores/serial.ts";
+import type { Connection } from "../connection.ts";
+import type { Progress, RunKey, SentRuns } from "../postgres/sent-runs.ts";
+import type { Emission } from "../relay.ts";
+import { NO_WORKER_MS, START_A_WORKER } from "./errands.ts";
 
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 60_000;
@@ -51,12 +51,15 @@ export class RemoteRun {
   #retry?: NodeJS.Timeout;
   #stopCall?: () => void;
   #unheard?: NodeJS.Timeout;
+  readonly key: RunKey;
+  readonly job: Job;
+  private readonly setting: RunSetting;
 
-  constructor(
-    readonly key: RunKey,
-    readonly job: Job,
-    private readonly setting: RunSetting,
-  ) {}
+  constructor(key: RunKey, job: Job, setting: RunSetting) {
+    this.key = key;
+    this.job = job;
+    this.setting = setting;
+  }
 
   follow(carried: boolean, confirmed = 0): void {
     if (carried && !this.carried) this.#confirmed = Math.max(this.#confirmed, confirmed);

@@ -1,25 +1,25 @@
 // A session that runs on whichever worker has it. What the host asks of it is stored, in the order of the calls.
 import { randomUUID } from "node:crypto";
-import type { Ending } from "../../../machines/run-state.js";
-import type { SessionState } from "../../../machines/session.js";
-import type { CompactResult, Run } from "../../api.js";
-import { messageOf, ReactorError } from "../../config/error.js";
-import type { AgentServices } from "../../session/agent-services.js";
-import type { DriverHost, SessionDriver } from "../../session/driver.js";
-import { endedRun } from "../../session/ended-run.js";
-import { ABORTED, type Bindings } from "../../session/job.js";
-import { failureOf } from "../../session/result.js";
-import type { RunRequest } from "../../stores/run.js";
-import type { SessionAddress } from "../../stores/stores.js";
-import { rootOf } from "../../tools/sessions/family.js";
-import type { Connection } from "../connection.js";
-import { digest } from "../postgres/database.js";
-import type { Errand, Outcome } from "../postgres/errand-rows.js";
-import { sessionRow } from "../postgres/leases.js";
-import type { Sender, SentRuns } from "../postgres/sent-runs.js";
-import type { Errands } from "./errands.js";
-import type { Follower } from "./follower.js";
-import type { RemoteRun } from "./remote-run.js";
+import type { Ending } from "../../../machines/run-state.ts";
+import type { SessionState } from "../../../machines/session.ts";
+import type { CompactResult, Run } from "../../api.ts";
+import { messageOf, ReactorError } from "../../config/error.ts";
+import type { AgentServices } from "../../session/agent-services.ts";
+import type { DriverHost, SessionDriver } from "../../session/driver.ts";
+import { endedRun } from "../../session/ended-run.ts";
+import { ABORTED, type Bindings } from "../../session/job.ts";
+import { failureOf } from "../../session/result.ts";
+import type { RunRequest } from "../../stores/run.ts";
+import type { SessionAddress } from "../../stores/stores.ts";
+import { rootOf } from "../../tools/sessions/family.ts";
+import type { Connection } from "../connection.ts";
+import { digest } from "../postgres/database.ts";
+import type { Errand, Outcome } from "../postgres/errand-rows.ts";
+import { sessionRow } from "../postgres/leases.ts";
+import type { Sender, SentRuns } from "../postgres/sent-runs.ts";
+import type { Errands } from "./errands.ts";
+import type { Follower } from "./follower.ts";
+import type { RemoteRun } from "./remote-run.ts";
 
 export interface RemoteSetting {
   readonly host: DriverHost;
@@ -35,12 +35,14 @@ export interface RemoteSetting {
 
 export class RemoteSession implements SessionDriver {
   readonly #id: string;
+  private readonly address: SessionAddress;
+  private readonly agent: () => AgentServices;
+  private readonly setting: RemoteSetting;
 
-  constructor(
-    private readonly address: SessionAddress,
-    private readonly agent: () => AgentServices,
-    private readonly setting: RemoteSetting,
-  ) {
+  constructor(address: SessionAddress, agent: () => AgentServices, setting: RemoteSetting) {
+    this.address = address;
+    this.agent = agent;
+    this.setting = setting;
     this.#id = sessionRow(address)[0];
   }
 

@@ -1,20 +1,20 @@
 // The sessions of a cluster, as seen by a process that sends to them: a caller, or a worker for its subagents and jobs.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Run } from "../../api.js";
-import type { AgentServices } from "../../session/agent-services.js";
-import type { DriverHost, SessionDrivers } from "../../session/driver.js";
-import { SUSPENDED } from "../../session/job.js";
-import { sessionIdOf } from "../../session/run-feed.js";
-import type { SessionAddress } from "../../stores/stores.js";
-import type { Connection } from "../connection.js";
-import { rollCall } from "../postgres/callers.js";
-import { sessionRow } from "../postgres/leases.js";
-import { unattended } from "../postgres/open-work.js";
-import { SentRuns } from "../postgres/sent-runs.js";
-import { type Parcel, parcelsOf } from "../relay.js";
-import { Errands } from "./errands.js";
-import { Follower } from "./follower.js";
-import { RemoteSession, type RemoteSetting } from "./remote-session.js";
+import type { Run } from "../../api.ts";
+import type { AgentServices } from "../../session/agent-services.ts";
+import type { DriverHost, SessionDrivers } from "../../session/driver.ts";
+import { SUSPENDED } from "../../session/job.ts";
+import { sessionIdOf } from "../../session/run-feed.ts";
+import type { SessionAddress } from "../../stores/stores.ts";
+import type { Connection } from "../connection.ts";
+import { rollCall } from "../postgres/callers.ts";
+import { sessionRow } from "../postgres/leases.ts";
+import { unattended } from "../postgres/open-work.ts";
+import { SentRuns } from "../postgres/sent-runs.ts";
+import { type Parcel, parcelsOf } from "../relay.ts";
+import { Errands } from "./errands.ts";
+import { Follower } from "./follower.ts";
+import { RemoteSession, type RemoteSetting } from "./remote-session.ts";
 
 const DRAIN_POLL_MS = 10;
 const ROLL_CALL_POLL_MS = 100;
@@ -24,13 +24,15 @@ export class RemoteSessions implements SessionDrivers {
   readonly #setting: RemoteSetting;
   /** The last step of each session that has any under way. */
   readonly #steps = new Map<string, Promise<unknown>>();
+  private readonly servicesOf: (agentId: string) => AgentServices;
 
   constructor(
     host: DriverHost,
     connection: Connection,
-    private readonly servicesOf: (agentId: string) => AgentServices,
+    servicesOf: (agentId: string) => AgentServices,
     caller?: RemoteSetting["caller"],
   ) {
+    this.servicesOf = servicesOf;
     const rows = new SentRuns(connection.database, caller?.id);
     this.follower = new Follower({
       host,

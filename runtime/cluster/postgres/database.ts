@@ -4,10 +4,10 @@ import { setMaxListeners } from "node:events";
 import { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type pg from "pg";
-import { LONGEST_TIMER_MS } from "../../../streams/settings.js";
-import { messageOf, ReactorError } from "../../config/error.js";
-import { loadOptional } from "../../config/optional-package.js";
-import { storesClosed } from "../../stores/errors.js";
+import { LONGEST_TIMER_MS } from "../../../streams/settings.ts";
+import { messageOf, ReactorError } from "../../config/error.ts";
+import { loadOptional } from "../../config/optional-package.ts";
+import { storesClosed } from "../../stores/errors.ts";
 
 export interface PostgresOptions {
   /** Such as `postgres://user:password@host:5432/database`. */
@@ -58,16 +58,18 @@ export class Database {
   #hangUpTimer?: NodeJS.Timeout;
   #retryUntil = Number.POSITIVE_INFINITY;
   #closing: Promise<unknown> | undefined;
+  private readonly driver: typeof pg;
+  /** Quoted, ready for SQL. */
+  readonly schema: string;
+  /** Names the database in errors, without its credentials. */
+  readonly place: string;
+  private readonly outageMs: number;
 
-  private constructor(
-    private readonly driver: typeof pg,
-    config: pg.PoolConfig,
-    /** Quoted, ready for SQL. */
-    readonly schema: string,
-    /** Names the database in errors, without its credentials. */
-    readonly place: string,
-    private readonly outageMs: number,
-  ) {
+  private constructor(driver: typeof pg, config: pg.PoolConfig, schema: string, place: string, outageMs: number) {
+    this.driver = driver;
+    this.schema = schema;
+    this.place = place;
+    this.outageMs = outageMs;
     const { signal } = this.#hangUp;
     setMaxListeners(0, signal);
     this.#config = { ...config, stream: () => new Socket({ signal }) };

@@ -1,9 +1,9 @@
 // What a session is asked to do besides answering. An errand waits in line with the runs, and a worker does it.
-import type { CompactResult } from "../../api.js";
-import type { RunRequest } from "../../stores/run.js";
-import type { SessionAddress } from "../../stores/stores.js";
-import type { Database } from "./database.js";
-import { sessionRow } from "./leases.js";
+import type { CompactResult } from "../../api.ts";
+import type { RunRequest } from "../../stores/run.ts";
+import type { SessionAddress } from "../../stores/stores.ts";
+import type { Database } from "./database.ts";
+import { sessionRow } from "./leases.ts";
 
 export type Errand =
   | { readonly kind: "reset" | "delete" }
@@ -18,8 +18,10 @@ export interface Outcome {
 export class ErrandRows {
   readonly #errands: string;
   readonly #sessions: string;
+  private readonly database: Database;
 
-  constructor(private readonly database: Database) {
+  constructor(database: Database) {
+    this.database = database;
     this.#errands = `${database.schema}.errands`;
     this.#sessions = `${database.schema}.sessions`;
   }

@@ -1,9 +1,9 @@
 // Session leases. They expire by the database's clock, so the workers' clocks need not agree.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { SessionAddress } from "../../stores/stores.js";
-import { Tenancy } from "../../stores/tenancy.js";
-import { type Database, digest } from "./database.js";
+import type { SessionAddress } from "../../stores/stores.ts";
+import { Tenancy } from "../../stores/tenancy.ts";
+import { type Database, digest } from "./database.ts";
 
 export const LEASE_MS = 8000;
 export const RENEW_MS = 2000;
@@ -22,8 +22,11 @@ export class Leases {
   readonly #held = new Map<string, string>();
   #heartbeat: NodeJS.Timeout | undefined;
   #renewing = false;
+  private readonly database: Database;
 
-  constructor(private readonly database: Database) {}
+  constructor(database: Database) {
+    this.database = database;
+  }
 
   /** Waits for the session, and keeps renewing its lease. `previous` is the token of whoever held it last. */
   async take(address: SessionAddress, signal?: AbortSignal): Promise<{ token: string; previous: string | null }> {

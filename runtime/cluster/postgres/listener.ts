@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type pg from "pg";
 import { filter, map, type Observable, Subject } from "rxjs";
-import type { Database } from "./database.js";
+import type { Database } from "./database.ts";
 
 const RECONNECT_MS = 250;
 /** A connection that died in silence shows it only when it is used. */
@@ -13,11 +13,13 @@ export class Listener {
   readonly #heard = new Subject<pg.Notification>();
   #client?: pg.Client;
   #closed = false;
+  private readonly database: Database;
+  private readonly channels: readonly string[];
 
-  constructor(
-    private readonly database: Database,
-    private readonly channels: readonly string[],
-  ) {}
+  constructor(database: Database, channels: readonly string[]) {
+    this.database = database;
+    this.channels = channels;
+  }
 
   on(channel: string): Observable<string> {
     return this.#heard.pipe(

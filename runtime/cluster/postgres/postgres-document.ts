@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { DocumentText } from "../../stores/document-text.js";
-import { storageError } from "../../stores/errors.js";
-import { Serial } from "../../stores/serial.js";
-import type { Document, DocumentSpec } from "../../stores/stores.js";
-import { type Database, digest, type Transaction } from "./database.js";
-import { LEASE_MS, RENEW_MS } from "./leases.js";
+import { DocumentText } from "../../stores/document-text.ts";
+import { storageError } from "../../stores/errors.ts";
+import { Serial } from "../../stores/serial.ts";
+import type { Document, DocumentSpec } from "../../stores/stores.ts";
+import { type Database, digest, type Transaction } from "./database.ts";
+import { LEASE_MS, RENEW_MS } from "./leases.ts";
 
 interface Row {
   readonly revision: string;

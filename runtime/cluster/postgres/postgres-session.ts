@@ -1,7 +1,7 @@
 // One session in PostgreSQL. Each write is one statement, which begins by checking the lease and locking its row.
-import { leaseLost, storageError } from "../../stores/errors.js";
-import type { RunReply, RunRequest } from "../../stores/run.js";
-import { Serial } from "../../stores/serial.js";
+import { leaseLost, storageError } from "../../stores/errors.ts";
+import type { RunReply, RunRequest } from "../../stores/run.ts";
+import { Serial } from "../../stores/serial.ts";
 import type {
   Inbox,
   Lease,
@@ -10,12 +10,12 @@ import type {
   SessionStore,
   StoredRun,
   TranscriptStore,
-} from "../../stores/stores.js";
-import type { Transcript, TranscriptHeader } from "../../stores/transcript.js";
-import { type Database, digest } from "./database.js";
-import { type Leases, NEW_EXPIRY, sessionRow } from "./leases.js";
-import { forgetting, runRow, selectRuns, settling } from "./run-rows.js";
-import { TranscriptRows } from "./transcript-rows.js";
+} from "../../stores/stores.ts";
+import type { Transcript, TranscriptHeader } from "../../stores/transcript.ts";
+import { type Database, digest } from "./database.ts";
+import { type Leases, NEW_EXPIRY, sessionRow } from "./leases.ts";
+import { forgetting, runRow, selectRuns, settling } from "./run-rows.ts";
+import { TranscriptRows } from "./transcript-rows.ts";
 
 interface Hold {
   readonly token: string;
@@ -44,12 +44,14 @@ export class PostgresSession implements SessionStore {
   #hold: Hold | undefined;
   /** Of our last lease, if we know the outcome of every write made under it. */
   #lastToken: string | undefined;
+  private readonly database: Database;
+  private readonly leases: Leases;
+  private readonly address: SessionAddress;
 
-  constructor(
-    private readonly database: Database,
-    private readonly leases: Leases,
-    private readonly address: SessionAddress,
-  ) {
+  constructor(database: Database, leases: Leases, address: SessionAddress) {
+    this.database = database;
+    this.leases = leases;
+    this.address = address;
     this.#id = sessionRow(address)[0];
     this.#schema = database.schema;
     this.#rows = new TranscriptRows(database, this.#id);

@@ -1,10 +1,10 @@
 // The stores of a cluster. docs/storage.md describes the tables.
-import type { SessionSummary, Stores } from "../../stores/stores.js";
-import { Database, digest, type PostgresOptions } from "./database.js";
-import { Leases, sessionRow } from "./leases.js";
-import { migrate } from "./migrations.js";
-import { postgresDocument } from "./postgres-document.js";
-import { PostgresSession } from "./postgres-session.js";
+import type { SessionSummary, Stores } from "../../stores/stores.ts";
+import { Database, digest, type PostgresOptions } from "./database.ts";
+import { Leases, sessionRow } from "./leases.ts";
+import { migrate } from "./migrations.ts";
+import { postgresDocument } from "./postgres-document.ts";
+import { PostgresSession } from "./postgres-session.ts";
 
 /** Rejects at once if the database cannot be reached. Later on, a short outage only delays. */
 export async function openDatabase(options: PostgresOptions): Promise<Database> {

@@ -1,8 +1,8 @@
 // Runs as rows. Nothing here needs a lease, so it serves a cluster's caller as well as its workers.
-import { SETTLED_RUNS_KEPT, withoutMessage } from "../../stores/retention.js";
-import type { RunRequest } from "../../stores/run.js";
-import type { StoredRun } from "../../stores/stores.js";
-import { type Database, digest } from "./database.js";
+import { SETTLED_RUNS_KEPT, withoutMessage } from "../../stores/retention.ts";
+import type { RunRequest } from "../../stores/run.ts";
+import type { StoredRun } from "../../stores/stores.ts";
+import { type Database, digest } from "./database.ts";
 
 export interface RunRow {
   readonly request: string;

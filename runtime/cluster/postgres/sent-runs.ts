@@ -1,9 +1,9 @@
 // Runs as their senders write them, without the session's lease. Each statement is safe to repeat.
-import type { RunReply, RunRequest, RunResult } from "../../stores/run.js";
-import type { SessionAddress } from "../../stores/stores.js";
-import { type Database, digest } from "./database.js";
-import { sessionRow } from "./leases.js";
-import { forgetting, IS_OPEN, runRow, settling } from "./run-rows.js";
+import type { RunReply, RunRequest, RunResult } from "../../stores/run.ts";
+import type { SessionAddress } from "../../stores/stores.ts";
+import { type Database, digest } from "./database.ts";
+import { sessionRow } from "./leases.ts";
+import { forgetting, IS_OPEN, runRow, settling } from "./run-rows.ts";
 
 /** A caller, or a worker that sends in the name of whoever last sent to the session `like`. */
 export type Sender = { readonly caller: string; readonly card: string } | { readonly like: SessionAddress };
@@ -41,12 +41,13 @@ export function runKey(address: SessionAddress, runId: string): RunKey {
 export class SentRuns {
   readonly #runs: string;
   readonly #sessions: string;
+  private readonly database: Database;
+  private readonly caller: string | undefined;
 
   /** `caller` is this process's id, unless it is a worker. */
-  constructor(
-    private readonly database: Database,
-    private readonly caller: string | undefined,
-  ) {
+  constructor(database: Database, caller: string | undefined) {
+    this.database = database;
+    this.caller = caller;
     this.#runs = `${database.schema}.runs`;
     this.#sessions = `${database.schema}.sessions`;
   }

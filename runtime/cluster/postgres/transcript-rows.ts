@@ -1,8 +1,8 @@
 // Reads a session's current transcript. A spot is the number of a line, and the first line is the header.
-import { EntryTree } from "../../stores/entry-tree.js";
-import type { Located, Spot, TranscriptParts, TranscriptStamp } from "../../stores/stores.js";
-import type { Entry, Transcript } from "../../stores/transcript.js";
-import type { Database } from "./database.js";
+import { EntryTree } from "../../stores/entry-tree.ts";
+import type { Located, Spot, TranscriptParts, TranscriptStamp } from "../../stores/stores.ts";
+import type { Entry, Transcript } from "../../stores/transcript.ts";
+import type { Database } from "./database.ts";
 
 interface Row {
   readonly line: number;
@@ -10,10 +10,13 @@ interface Row {
 }
 
 export class TranscriptRows implements TranscriptParts {
-  constructor(
-    private readonly database: Database,
-    private readonly id: string,
-  ) {}
+  private readonly database: Database;
+  private readonly id: string;
+
+  constructor(database: Database, id: string) {
+    this.database = database;
+    this.id = id;
+  }
 
   async read(): Promise<Transcript | undefined> {
     const [first, ...rest] = await this.#select();

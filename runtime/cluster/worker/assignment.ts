@@ -1,10 +1,10 @@
 // A run that a worker has taken up, and its line to the run's caller.
 import { map, merge } from "rxjs";
-import type { Run } from "../../api.js";
-import type { RunReply } from "../../stores/run.js";
-import type { StoredRun } from "../../stores/stores.js";
-import type { OpenRun } from "../postgres/open-work.js";
-import type { Emission, Relay } from "../relay.js";
+import type { Run } from "../../api.ts";
+import type { RunReply } from "../../stores/run.ts";
+import type { StoredRun } from "../../stores/stores.ts";
+import type { OpenRun } from "../postgres/open-work.ts";
+import type { Emission, Relay } from "../relay.ts";
 
 export class Assignment {
   /** Its result is stored. */
@@ -17,14 +17,14 @@ export class Assignment {
   readonly #since: number;
   #confirmed = 0;
   #onNews?: () => void;
+  private readonly session: string;
+  private row: OpenRun;
+  private readonly relay: Relay;
 
-  constructor(
-    private readonly session: string,
-    private row: OpenRun,
-    stored: StoredRun,
-    private readonly relay: Relay,
-    isRecorded: boolean,
-  ) {
+  constructor(session: string, row: OpenRun, stored: StoredRun, relay: Relay, isRecorded: boolean) {
+    this.session = session;
+    this.row = row;
+    this.relay = relay;
     const { request } = stored;
     // The deadline counts from `send`, by the database's clock.
     const timeoutMs = request.timeoutMs && Math.max(1, request.timeoutMs - row.ageMs);

@@ -1,11 +1,11 @@
 // Takes sessions from the queue while the worker has room, and serves each for as long as it has something to do.
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../config/error.js";
-import type { SessionAddress } from "../../stores/stores.js";
-import { RENEW_MS, sessionRow } from "../postgres/leases.js";
-import type { SessionJob } from "../queues.js";
-import { Tenure, type TenureSetting } from "./tenure.js";
-import type { TenureStores } from "./tenure-stores.js";
+import { messageOf } from "../../config/error.ts";
+import type { SessionAddress } from "../../stores/stores.ts";
+import { RENEW_MS, sessionRow } from "../postgres/leases.ts";
+import type { SessionJob } from "../queues.ts";
+import { Tenure, type TenureSetting } from "./tenure.ts";
+import type { TenureStores } from "./tenure-stores.ts";
 
 /** Finds the jobs that no hint announces: those that were given back, or whose worker has died. */
 const POLL_MS = 500;
@@ -27,8 +27,11 @@ export class Intake {
   readonly #timers: NodeJS.Timeout[] = [];
   #fetching?: Promise<void>;
   #fetchAgain = false;
+  private readonly setting: IntakeSetting;
 
-  constructor(private readonly setting: IntakeSetting) {}
+  constructor(setting: IntakeSetting) {
+    this.setting = setting;
+  }
 
   start(): void {
     const { hints$, queues } = this.setting.connection;

@@ -1,9 +1,9 @@
 // The stores as a worker's sessions see them. Their logic is one process's, so this takes over what differs here:
 // senders have stored the messages already, callers confirm and settle, and the lease is held for a whole tenure.
 import { LRUCache } from "lru-cache";
-import { leaseLost } from "../../stores/errors.js";
-import type { Lease, SessionAddress, SessionStore, StoredRun, Stores } from "../../stores/stores.js";
-import { sessionRow } from "../postgres/leases.js";
+import { leaseLost } from "../../stores/errors.ts";
+import type { Lease, SessionAddress, SessionStore, StoredRun, Stores } from "../../stores/stores.ts";
+import { sessionRow } from "../postgres/leases.ts";
 
 /** A worker's hold on one session. */
 export interface Hold {
@@ -23,11 +23,10 @@ export class TenureStores<H extends Hold> {
   /** A store that is kept knows whether another worker has had the session since. */
   readonly #kept: LRUCache<string, SessionStore>;
   readonly stores: Stores;
+  private readonly real: Stores;
 
-  constructor(
-    private readonly real: Stores,
-    maxWarm: number,
-  ) {
+  constructor(real: Stores, maxWarm: number) {
+    this.real = real;
     this.#kept = new LRUCache({ maxSize: maxWarm, sizeCalculation: () => 1 });
     this.stores = { ...real, session: (address) => this.#wrap(address) };
   }

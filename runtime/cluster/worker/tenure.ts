@@ -1,23 +1,23 @@
 // A worker's turn with one session: it holds the lease, and feeds the session what is stored for it, in order.
 import { filter } from "rxjs";
-import { ReactorError } from "../../config/error.js";
-import type { AgentServices } from "../../session/agent-services.js";
-import { refusedRun } from "../../session/ended-run.js";
-import type { EventBus } from "../../session/event-bus.js";
-import type { LiveSession } from "../../session/live-session.js";
-import { failureOf } from "../../session/result.js";
-import { sessionIdOf } from "../../session/run-feed.js";
-import { deferred } from "../../session/waiting.js";
-import type { WarmSessions } from "../../session/warm-sessions.js";
-import type { RunRequest, RunResult } from "../../stores/run.js";
-import type { Lease, SessionAddress, SessionStore, StoredRun } from "../../stores/stores.js";
-import type { Connection, Hint } from "../connection.js";
-import type { ErrandRows, Outcome } from "../postgres/errand-rows.js";
-import { RENEW_MS } from "../postgres/leases.js";
-import { type OpenErrand, type OpenRun, openWork } from "../postgres/open-work.js";
-import type { Relay } from "../relay.js";
-import { Assignment } from "./assignment.js";
-import type { Hold } from "./tenure-stores.js";
+import { ReactorError } from "../../config/error.ts";
+import type { AgentServices } from "../../session/agent-services.ts";
+import { refusedRun } from "../../session/ended-run.ts";
+import type { EventBus } from "../../session/event-bus.ts";
+import type { LiveSession } from "../../session/live-session.ts";
+import { failureOf } from "../../session/result.ts";
+import { sessionIdOf } from "../../session/run-feed.ts";
+import { deferred } from "../../session/waiting.ts";
+import type { WarmSessions } from "../../session/warm-sessions.ts";
+import type { RunRequest, RunResult } from "../../stores/run.ts";
+import type { Lease, SessionAddress, SessionStore, StoredRun } from "../../stores/stores.ts";
+import type { Connection, Hint } from "../connection.ts";
+import type { ErrandRows, Outcome } from "../postgres/errand-rows.ts";
+import { RENEW_MS } from "../postgres/leases.ts";
+import { type OpenErrand, type OpenRun, openWork } from "../postgres/open-work.ts";
+import type { Relay } from "../relay.ts";
+import { Assignment } from "./assignment.ts";
+import type { Hold } from "./tenure-stores.ts";
 
 export interface TenureSetting {
   readonly connection: Connection;
@@ -47,14 +47,19 @@ export class Tenure implements Hold {
   #news = deferred();
   /** The tables may hold something that has not been taken up. */
   #isBehind = true;
+  private readonly address: SessionAddress;
+  private readonly id: string;
+  readonly store: SessionStore;
+  readonly lease: Lease;
+  private readonly setting: TenureSetting;
 
-  constructor(
-    private readonly address: SessionAddress,
-    private readonly id: string,
-    readonly store: SessionStore,
-    readonly lease: Lease,
-    private readonly setting: TenureSetting,
-  ) {}
+  constructor(address: SessionAddress, id: string, store: SessionStore, lease: Lease, setting: TenureSetting) {
+    this.address = address;
+    this.id = id;
+    this.store = store;
+    this.lease = lease;
+    this.setting = setting;
+  }
 
   get isLost(): boolean {
     return this.#loss !== undefined;

@@ -1,21 +1,21 @@
 // A worker's two sides: the sessions that it runs, and the way to all others, which may run anywhere.
 import { LRUCache } from "lru-cache";
-import { messageOf, ReactorError } from "../../config/error.js";
-import type { Footing } from "../../runtime.js";
-import type { SessionDrivers } from "../../session/driver.js";
-import { abortable } from "../../session/waiting.js";
-import { WarmSessions } from "../../session/warm-sessions.js";
-import type { RunRequest, RunResult } from "../../stores/run.js";
-import { readCard } from "../agent-card.js";
-import { RemoteSessions } from "../caller/remote-sessions.js";
-import type { Connection } from "../connection.js";
-import { ErrandRows } from "../postgres/errand-rows.js";
-import { sessionRow } from "../postgres/leases.js";
-import { Relay } from "../relay.js";
-import { Intake } from "./intake.js";
-import type { Tenure } from "./tenure.js";
-import { TenureStores } from "./tenure-stores.js";
-import type { WorkerOptions } from "./worker.js";
+import { messageOf, ReactorError } from "../../config/error.ts";
+import type { Footing } from "../../runtime.ts";
+import type { SessionDrivers } from "../../session/driver.ts";
+import { abortable } from "../../session/waiting.ts";
+import { WarmSessions } from "../../session/warm-sessions.ts";
+import type { RunRequest, RunResult } from "../../stores/run.ts";
+import { readCard } from "../agent-card.ts";
+import { RemoteSessions } from "../caller/remote-sessions.ts";
+import type { Connection } from "../connection.ts";
+import { ErrandRows } from "../postgres/errand-rows.ts";
+import { sessionRow } from "../postgres/leases.ts";
+import { Relay } from "../relay.ts";
+import { Intake } from "./intake.ts";
+import type { Tenure } from "./tenure.ts";
+import { TenureStores } from "./tenure-stores.ts";
+import type { WorkerOptions } from "./worker.ts";
 
 /** The same warning is not repeated sooner: an outage fails every poll. */
 const WARN_AGAIN_MS = 60_000;

@@ -1,14 +1,14 @@
 // A process that runs a cluster's sessions, with the same session logic as a runtime on files.
-import type { AgentOptions, Runtime, RuntimeOptions } from "../../api.js";
-import { configuredChannels } from "../../channels/configured.js";
-import { loadConfig } from "../../config/load.js";
-import { resolveStateDir } from "../../config/state-dir.js";
-import { assembleRuntime } from "../../runtime.js";
-import { Connection } from "../connection.js";
-import { forgetCallers } from "../postgres/callers.js";
-import { unattended } from "../postgres/open-work.js";
-import type { Intake } from "./intake.js";
-import { workerDrivers } from "./worker-drivers.js";
+import type { AgentOptions, Runtime, RuntimeOptions } from "../../api.ts";
+import { configuredChannels } from "../../channels/configured.ts";
+import { loadConfig } from "../../config/load.ts";
+import { resolveStateDir } from "../../config/state-dir.ts";
+import { assembleRuntime } from "../../runtime.ts";
+import { Connection } from "../connection.ts";
+import { forgetCallers } from "../postgres/callers.ts";
+import { unattended } from "../postgres/open-work.ts";
+import type { Intake } from "./intake.ts";
+import { workerDrivers } from "./worker-drivers.ts";
 
 /** Replies and results go to callers, so a worker has no callbacks for them. */
 export interface WorkerOptions extends Omit<RuntimeOptions, "onBlockReply" | "onResult"> {

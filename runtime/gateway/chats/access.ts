@@ -1,6 +1,6 @@
 // Who is answered, and in which session.
-import type { Chat, InboundMessage } from "../../channel/channel.js";
-import type { Config } from "../../config/schema.js";
+import type { Chat, InboundMessage } from "../../channel/channel.ts";
+import type { Config } from "../../config/schema.ts";
 
 type Rights = "owner" | "allowed" | "stranger";
 

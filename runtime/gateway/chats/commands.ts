@@ -1,10 +1,10 @@
 // The chat commands. They cost no model call, but for the summary that /compact asks for.
-import { THINK_LEVELS } from "../../../machines/failure.js";
-import type { Runtime } from "../../api.js";
-import type { Preferences } from "../../channel/preferences.js";
-import { settingsFor } from "../../config/agent-settings.js";
-import { messageOf } from "../../config/error.js";
-import { modelOf } from "../model-of.js";
+import { THINK_LEVELS } from "../../../machines/failure.ts";
+import type { Runtime } from "../../api.ts";
+import type { Preferences } from "../../channel/preferences.ts";
+import { settingsFor } from "../../config/agent-settings.ts";
+import { messageOf } from "../../config/error.ts";
+import { modelOf } from "../model-of.ts";
 
 interface CommandCall {
   /** What follows the command's name. */

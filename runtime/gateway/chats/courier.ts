@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
 import { LRUCache } from "lru-cache";
-import type { Channel, Chat, OutboundReply } from "../../channel/channel.js";
-import { hasCode, messageOf, ReactorError } from "../../config/error.js";
-import type { RunReply, RunResult } from "../../stores/run.js";
-import { retrying } from "../patience.js";
+import type { Channel, Chat, OutboundReply } from "../../channel/channel.ts";
+import { hasCode, messageOf, ReactorError } from "../../config/error.ts";
+import type { RunReply, RunResult } from "../../stores/run.ts";
+import { retrying } from "../patience.ts";
 
 /** A reply that fails ends its run, so a short outage is waited out here first. */
 const RETRY_WAITS_MS = [500, 1000, 2000, 4000, 8000, 15_000, 30_000];
@@ -15,11 +15,12 @@ export class Courier {
   readonly #errands = new Set<Promise<unknown>>();
   readonly #refusedRuns = new LRUCache<string, true>({ max: 1000 });
   readonly #typing = new Map<string, { holders: number; readonly timer: NodeJS.Timeout }>();
+  private readonly channelOf: (id: string) => Channel | undefined;
+  private readonly report: (text: string) => void;
 
-  constructor(
-    private readonly channelOf: (id: string) => Channel | undefined,
-    private readonly report: (text: string) => void,
-  ) {
+  constructor(channelOf: (id: string) => Channel | undefined, report: (text: string) => void) {
+    this.channelOf = channelOf;
+    this.report = report;
     setMaxListeners(0, this.#closing.signal);
   }
 

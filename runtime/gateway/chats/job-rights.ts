@@ -1,7 +1,7 @@
-import type { Config } from "../../config/schema.js";
-import type { Stores } from "../../stores/stores.js";
-import { type Job, jobsDocument } from "../../tools/cron/jobs.js";
-import { rightsOf } from "./access.js";
+import type { Config } from "../../config/schema.ts";
+import type { Stores } from "../../stores/stores.ts";
+import { type Job, jobsDocument } from "../../tools/cron/jobs.ts";
+import { rightsOf } from "./access.ts";
 
 /**
  * Holds scheduled jobs to what their authors may do now. A stranger's are paused and not removed, so that a slip in

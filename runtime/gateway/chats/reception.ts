@@ -1,14 +1,14 @@
 // A chat message's way in: who sent it, whether it is a command, and its run.
 import { LRUCache } from "lru-cache";
-import type { InboundImage, InboundMessage } from "../../channel/channel.js";
-import { preferencesOf } from "../../channel/preferences.js";
-import { hasCode, messageOf } from "../../config/error.js";
-import type { Stores } from "../../stores/stores.js";
-import { retrying } from "../patience.js";
-import type { Succession } from "../succession.js";
-import { sessionKeyOf, standingOf } from "./access.js";
-import { type Command, readCommand } from "./commands.js";
-import type { Courier } from "./courier.js";
+import type { InboundImage, InboundMessage } from "../../channel/channel.ts";
+import { preferencesOf } from "../../channel/preferences.ts";
+import { hasCode, messageOf } from "../../config/error.ts";
+import type { Stores } from "../../stores/stores.ts";
+import { retrying } from "../patience.ts";
+import type { Succession } from "../succession.ts";
+import { sessionKeyOf, standingOf } from "./access.ts";
+import { type Command, readCommand } from "./commands.ts";
+import type { Courier } from "./courier.ts";
 
 /** Faults that say nothing about the message. It is left unacknowledged, so that the platform brings it again. */
 const PASSING = ["storage", "lease_lost", "closed", "aborted"];

@@ -1,10 +1,10 @@
-import type { Channel, InboundMessage } from "../../channel/channel.js";
-import { configuredChannels } from "../../channels/configured.js";
-import { messageOf, ReactorError } from "../../config/error.js";
-import type { Config } from "../../config/schema.js";
-import { waitUpTo } from "../../config/time-limit.js";
-import type { ChannelState } from "../../tools/gateway.js";
-import { retrying } from "../patience.js";
+import type { Channel, InboundMessage } from "../../channel/channel.ts";
+import { configuredChannels } from "../../channels/configured.ts";
+import { messageOf, ReactorError } from "../../config/error.ts";
+import type { Config } from "../../config/schema.ts";
+import { waitUpTo } from "../../config/time-limit.ts";
+import type { ChannelState } from "../../tools/gateway.ts";
+import { retrying } from "../patience.ts";
 
 /** A channel that takes longer to start goes on trying in the background. */
 const START_WAIT_MS = 5000;
@@ -23,11 +23,12 @@ interface Line {
 export class Switchboard {
   readonly #lines = new Map<string, Line>();
   #closed = false;
+  private readonly own: readonly Channel[];
+  private readonly report: (text: string) => void;
 
-  constructor(
-    private readonly own: readonly Channel[],
-    private readonly report: (text: string) => void,
-  ) {
+  constructor(own: readonly Channel[], report: (text: string) => void) {
+    this.own = own;
+    this.report = report;
     const twice = own.find(({ id }, index) => own.findIndex((other) => other.id === id) < index);
     if (twice) throw new ReactorError("invalid_option", `Two channels have the id "${twice.id}".`);
   }

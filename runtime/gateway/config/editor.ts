@@ -1,17 +1,17 @@
 // The configuration as the `gateway` tool reads and changes it: as it was written, with no variable expanded.
 import { readFileSync } from "node:fs";
 import { chmod, readFile, realpath, stat } from "node:fs/promises";
-import { ReactorError } from "../../config/error.js";
-import { loadConfig, parseConfig } from "../../config/load.js";
-import type { ConfigInput } from "../../config/schema.js";
-import { replaceFile, writing } from "../../stores/files/disk.js";
-import { Serial } from "../../stores/serial.js";
-import type { GatewayControl } from "../../tools/gateway.js";
-import { modelOf } from "../model-of.js";
-import type { Succession } from "../succession.js";
-import { setValue } from "./json5-edit.js";
-import { changesOf, refuseNewVariables } from "./patch.js";
-import { withoutSecrets } from "./secrets.js";
+import { ReactorError } from "../../config/error.ts";
+import { loadConfig, parseConfig } from "../../config/load.ts";
+import type { ConfigInput } from "../../config/schema.ts";
+import { replaceFile, writing } from "../../stores/files/disk.ts";
+import { Serial } from "../../stores/serial.ts";
+import type { GatewayControl } from "../../tools/gateway.ts";
+import { modelOf } from "../model-of.ts";
+import type { Succession } from "../succession.ts";
+import { setValue } from "./json5-edit.ts";
+import { changesOf, refuseNewVariables } from "./patch.ts";
+import { withoutSecrets } from "./secrets.ts";
 
 /** Each change reads the whole file, and nothing else runs meanwhile. */
 const MAX_CHANGES = 100;

@@ -1,12 +1,12 @@
 // What a model may change in the configuration. Anything that it reads can steer it, so nothing here runs code on the
 // host, moves a key, makes an owner, or widens the tools or the sandbox.
 import { isDeepStrictEqual } from "node:util";
-import { ReactorError } from "../../config/error.js";
-import { showPath } from "../../config/problem.js";
-import { configSchema } from "../../config/schema.js";
-import { sift } from "../../config/sift.js";
-import { isRecord } from "../../config/values.js";
-import { HIDDEN } from "./secrets.js";
+import { ReactorError } from "../../config/error.ts";
+import { showPath } from "../../config/problem.ts";
+import { configSchema } from "../../config/schema.ts";
+import { sift } from "../../config/sift.ts";
+import { isRecord } from "../../config/values.ts";
+import { HIDDEN } from "./secrets.ts";
 
 /** `*` is any one key. Everything under a listed path is included. */
 const OPEN = [

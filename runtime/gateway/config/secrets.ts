@@ -1,5 +1,5 @@
-import { showPath } from "../../config/problem.js";
-import { isRecord } from "../../config/values.js";
+import { showPath } from "../../config/problem.ts";
+import { isRecord } from "../../config/values.ts";
 
 export const HIDDEN = "[hidden]";
 

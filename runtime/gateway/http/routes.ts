@@ -2,14 +2,14 @@
 import type { IncomingMessage } from "node:http";
 import { concat, from, map, merge, type Observable, of } from "rxjs";
 import { z } from "zod";
-import { THINK_LEVELS } from "../../../machines/failure.js";
-import { readBody } from "../../channel/request-body.js";
-import { messageOf, ReactorError } from "../../config/error.js";
-import { problemsOf, showProblem } from "../../config/problem.js";
-import type { GatewayControl } from "../../tools/gateway.js";
-import type { Succession } from "../succession.js";
-import { type ServerEvent, streamEvents } from "./event-stream.js";
-import type { Exchange, Routes } from "./server.js";
+import { THINK_LEVELS } from "../../../machines/failure.ts";
+import { readBody } from "../../channel/request-body.ts";
+import { messageOf, ReactorError } from "../../config/error.ts";
+import { problemsOf, showProblem } from "../../config/problem.ts";
+import type { GatewayControl } from "../../tools/gateway.ts";
+import type { Succession } from "../succession.ts";
+import { type ServerEvent, streamEvents } from "./event-stream.ts";
+import type { Exchange, Routes } from "./server.ts";
 
 /** Room for the largest image that a run takes, in base64. */
 const MAX_BODY_BYTES = 32 * 2 ** 20;

@@ -2,12 +2,12 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
-import { isSameSecret } from "../../channel/same-secret.js";
-import { messageOf, ReactorError } from "../../config/error.js";
-import { waitUpTo } from "../../config/time-limit.js";
-import type { GatewayStatus } from "../../tools/gateway.js";
-import type { NodeHub } from "../../tools/nodes/hub.js";
-import { NODES_PATH } from "../../tools/nodes/protocol.js";
+import { isSameSecret } from "../../channel/same-secret.ts";
+import { messageOf, ReactorError } from "../../config/error.ts";
+import { waitUpTo } from "../../config/time-limit.ts";
+import type { GatewayStatus } from "../../tools/gateway.ts";
+import type { NodeHub } from "../../tools/nodes/hub.ts";
+import { NODES_PATH } from "../../tools/nodes/protocol.ts";
 
 export interface Exchange {
   readonly request: IncomingMessage;
@@ -88,19 +88,17 @@ export async function startHttpServer(settings: ServerSettings) {
     return { error: { code, message: messageOf(error) } };
   }
 
-  const server = createServer({ headersTimeout: 10_000, requestTimeout: 120_000 }, async (request, response) => {
+  // Some clients offer HTTP/2 on every request. Only a node's offer is taken up; the others get a plain answer.
+  const shouldUpgradeCallback = (request: IncomingMessage) => hub !== undefined && request.url === NODES_PATH;
+  const options = { headersTimeout: 10_000, requestTimeout: 120_000, shouldUpgradeCallback };
+  const server = createServer(options, async (request, response) => {
     response.setHeader("cache-control", "no-store").setHeader("x-content-type-options", "nosniff");
     const body = await answer(request, response).catch((error) => refusalOf(error, response));
     if (body === undefined) return;
     if (response.headersSent) response.destroy();
     else response.setHeader("content-type", "application/json").end(`${JSON.stringify(body)}\n`);
   });
-  server.on("upgrade", (request, socket, head) => {
-    if (hub && request.url === NODES_PATH) return hub.handleUpgrade(request, socket, head);
-    // Some clients offer HTTP/2 in this way on every request. Node has let go of the socket, so it is handed back.
-    socket.unshift(Buffer.concat([withoutUpgrade(request), head]));
-    server.emit("connection", socket);
-  });
+  server.on("upgrade", (request, socket, head) => hub?.handleUpgrade(request, socket, head));
 
   const host = HOSTS[bind] ?? bind;
   try {
@@ -131,11 +129,4 @@ function decoded(key: string): string {
   } catch {
     throw new ReactorError("bad_request", "The session key is not percent-encoded UTF-8.");
   }
-}
-
-function withoutUpgrade({ method, url, httpVersion, headersDistinct }: IncomingMessage): Buffer {
-  const fields = Object.entries(headersDistinct).flatMap(([name, values = []]) =>
-    name === "upgrade" ? [] : values.map((value) => `${name}: ${value}`),
-  );
-  return Buffer.from([`${method} ${url} HTTP/${httpVersion}`, ...fields, "", ""].join("\r\n"), "latin1");
 }

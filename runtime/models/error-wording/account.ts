@@ -1,5 +1,5 @@
 // Who is asking is refused: the key is bad, or the account behind it is closed.
-import { anyOf, inOrder, near } from "./phrase.js";
+import { anyOf, inOrder, near } from "./phrase.ts";
 
 const HOLDER = /\b(account|organi[sz]ation|project|workspace|consumer|user|key|your access|your resource)\b/;
 const CLOSED = /\b(disabled|deactivated|suspended|banned|terminated)\b/;

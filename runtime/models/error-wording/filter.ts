@@ -1,5 +1,5 @@
 // What was said is refused. This ends the run, so a word such as "blocked" or "policy" is never enough alone.
-import { anyOf, inOrder, near } from "./phrase.js";
+import { anyOf, inOrder, near } from "./phrase.ts";
 
 const STOPPED = /\b(flagged|block(ed|s)|filtered|rejected|refus(ed|al)|declined|triggered|violat|detected|intervened)/;
 const CENSOR = anyOf(

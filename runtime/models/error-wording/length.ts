@@ -1,5 +1,5 @@
 // The request as a whole is too long, so that a shorter history would help.
-import { anyOf, inOrder, near } from "./phrase.js";
+import { anyOf, inOrder, near } from "./phrase.ts";
 
 const WINDOW = anyOf(
   /(context|ctx)[ -](length|window|size|limit)|\bn ctx|max(imum)?[ -](context|(model|seq\w{0,5})[ -]len)/,

@@ -1,5 +1,5 @@
 // Three kinds of "no more": the money is gone, an allowance is used up for hours or days, or the pace is too high.
-import { anyOf, inOrder, near } from "./phrase.js";
+import { anyOf, inOrder, near } from "./phrase.ts";
 
 const FUNDS = /(?<!load )\bbalance\b|\b(credits?|funds|wallet|points|compute units)\b/;
 const LACKING = /\b(insufficient|not enough|out of|no (more|remaining|usable|available)|negative|requires? more)\b/;

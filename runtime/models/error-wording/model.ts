@@ -1,5 +1,5 @@
 // The model is not to be had, from this provider or with this key, though the key is good for others.
-import { anyOf, inOrder } from "./phrase.js";
+import { anyOf, inOrder } from "./phrase.ts";
 
 /** A model, and up to four words for its name. */
 const MODEL =

@@ -1,5 +1,5 @@
 // The request is not one that this model or server can take.
-import { anyOf, near } from "./phrase.js";
+import { anyOf, near } from "./phrase.ts";
 
 /** These quote the names of a host's tools, which could be anything. */
 export const BAD_TOOL = /invalid schema for|function ?declarations\[|tools\.\d{1,3}\./;

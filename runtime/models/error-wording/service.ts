@@ -1,5 +1,5 @@
 // Nothing is wrong with the request or the key: the provider is full or broken, or the way to it is.
-import { anyOf, inOrder, near } from "./phrase.js";
+import { anyOf, inOrder, near } from "./phrase.ts";
 
 const SERVER = /\b(server|service|system|engine|model|backend|upstream|provider|worker|runner|endpoint|gateway)s?\b/;
 

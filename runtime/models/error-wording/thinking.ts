@@ -1,5 +1,5 @@
 // The thinking level is refused, so that another might do.
-import { anyOf } from "./phrase.js";
+import { anyOf } from "./phrase.ts";
 
 /** Not the end of a model's name, as in `kimi-k2-thinking`. */
 export const THINKING_SETTING = anyOf(

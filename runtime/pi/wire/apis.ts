@@ -6,7 +6,7 @@ import {
   type SimpleStreamOptions,
   streamSimple,
 } from "@mariozechner/pi-ai";
-import { anthropic, completions, type Dialect, gemini, responses } from "./dialects.js";
+import { anthropic, completions, type Dialect, gemini, responses } from "./dialects.ts";
 
 interface Client {
   // Declared as a method, so that each provider's function fits although it takes only models of its own API.
@@ -66,7 +66,7 @@ const APIS: Readonly<Record<string, WireApi>> = {
     needsRealResponse: true,
     load: async () => (await import("@mariozechner/pi-ai/mistral")).streamSimpleMistral,
   },
-  "bedrock-converse-stream": { load: async () => (await import("./bedrock.js")).streamBedrockOnce },
+  "bedrock-converse-stream": { load: async () => (await import("./bedrock.ts")).streamBedrockOnce },
 };
 
 /** An API that a host has registered with pi. */

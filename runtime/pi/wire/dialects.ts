@@ -1,4 +1,4 @@
-import { anthropicMender, type Mender } from "./anthropic-mender.js";
+import { anthropicMender, type Mender } from "./anthropic-mender.ts";
 
 /** How the provider said that its answer ended. */
 export type Finish = "complete" | "length" | "refusal";

@@ -1,8 +1,8 @@
 import { parseJsonWithRepair } from "@mariozechner/pi-ai";
-import type { Mender } from "./anthropic-mender.js";
-import type { Delta, Dialect, Finish } from "./dialects.js";
-import { type Mould, mouldOf, textIn } from "./mould.js";
-import { dataOf, FrameReader, nameOf, withData } from "./sse.js";
+import type { Mender } from "./anthropic-mender.ts";
+import type { Delta, Dialect, Finish } from "./dialects.ts";
+import { type Mould, mouldOf, textIn } from "./mould.ts";
+import { dataOf, FrameReader, nameOf, withData } from "./sse.ts";
 
 type WireEvent = { usage?: unknown };
 

@@ -1,7 +1,7 @@
-import type { Dialect, Finish } from "./dialects.js";
-import { EventMerger } from "./event-merger.js";
-import { callIsOver, expectRequest, forgetRequest, type Interceptor, MARKER } from "./intercept.js";
-import { type OutgoingRequest, post, type Receiver } from "./transport.js";
+import type { Dialect, Finish } from "./dialects.ts";
+import { EventMerger } from "./event-merger.ts";
+import { callIsOver, expectRequest, forgetRequest, type Interceptor, MARKER } from "./intercept.ts";
+import { type OutgoingRequest, post, type Receiver } from "./transport.ts";
 
 /** What really happened on the wire. */
 export type WireResult =

@@ -2,7 +2,7 @@
 // most of what such a turn costs, so pi is given only what is new, and the rest is spliced into the body as it was sent.
 import { randomUUID } from "node:crypto";
 import type { Message } from "@mariozechner/pi-ai";
-import type { ModelSpec } from "../../models/model.js";
+import type { ModelSpec } from "../../models/model.ts";
 
 /** The APIs in which a whole turn's JSON depends on neither its position nor the turns around it. */
 const SPLICEABLE = new Set(["anthropic-messages", "openai-completions"]);

@@ -1,7 +1,7 @@
 import { type AssistantMessage, parseJsonWithRepair } from "@mariozechner/pi-ai";
-import type { Failure } from "../../../machines/failure.js";
-import { describeFailure } from "../../models/classify.js";
-import type { WireResult } from "./exchange.js";
+import type { Failure } from "../../../machines/failure.ts";
+import { describeFailure } from "../../models/classify.ts";
+import type { WireResult } from "./exchange.ts";
 
 const LENGTH: Failure = { reason: "length", message: "The model reached its output limit." };
 const REFUSAL: Failure = { reason: "content_filter", message: "The provider refused to answer (content filter)." };

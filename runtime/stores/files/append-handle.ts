@@ -1,5 +1,5 @@
 import { closeSync, constants, openSync } from "node:fs";
-import { FILE_MODE, syncDescriptor } from "./disk.js";
+import { FILE_MODE, syncDescriptor } from "./disk.ts";
 
 const APPEND = constants.O_WRONLY | constants.O_APPEND;
 

@@ -4,7 +4,7 @@ import { closeSync, constants, fdatasync, fsync, mkdirSync, openSync, renameSync
 import { chmod, copyFile, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { promisify } from "node:util";
-import { codeOf } from "../../config/error.js";
+import { codeOf } from "../../config/error.ts";
 
 export const FILE_MODE = 0o600;
 const TICK_MS = 50;

@@ -1,12 +1,12 @@
 import { existsSync, readFileSync, type Stats, statSync } from "node:fs";
-import { codeOf } from "../../config/error.js";
-import { DocumentText } from "../document-text.js";
-import { storageError } from "../errors.js";
-import { Serial } from "../serial.js";
-import type { Document, DocumentSpec } from "../stores.js";
-import { isAtRest, removeFile, replaceFile, writing } from "./disk.js";
-import { lockFile } from "./lock.js";
-import { chosenPath } from "./names.js";
+import { codeOf } from "../../config/error.ts";
+import { DocumentText } from "../document-text.ts";
+import { storageError } from "../errors.ts";
+import { Serial } from "../serial.ts";
+import type { Document, DocumentSpec } from "../stores.ts";
+import { isAtRest, removeFile, replaceFile, writing } from "./disk.ts";
+import { lockFile } from "./lock.ts";
+import { chosenPath } from "./names.ts";
 
 /** A JSON file that people may also edit by hand. */
 export function fileDocument<T extends { readonly version: number }>(file: string, spec: DocumentSpec<T>): Document<T> {

@@ -3,18 +3,18 @@ import { randomUUID } from "node:crypto";
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { leaseLost, storageError } from "../errors.js";
-import { Serial } from "../serial.js";
-import type { Inbox, Lease, OutboxStore, SessionStore, TranscriptStore } from "../stores.js";
-import type { Tenancy } from "../tenancy.js";
-import type { Entry, Transcript, TranscriptHeader } from "../transcript.js";
-import { syncFolder } from "./disk.js";
-import { Journal } from "./journal.js";
-import { type FileLock, lockFile } from "./lock.js";
-import { LogFile } from "./log-file.js";
-import { belongsTo, copyPath, JOURNAL } from "./names.js";
-import { transcriptParts } from "./transcript-parts.js";
-import { readTranscript } from "./transcript-reader.js";
+import { leaseLost, storageError } from "../errors.ts";
+import { Serial } from "../serial.ts";
+import type { Inbox, Lease, OutboxStore, SessionStore, TranscriptStore } from "../stores.ts";
+import type { Tenancy } from "../tenancy.ts";
+import type { Entry, Transcript, TranscriptHeader } from "../transcript.ts";
+import { syncFolder } from "./disk.ts";
+import { Journal } from "./journal.ts";
+import { type FileLock, lockFile } from "./lock.ts";
+import { LogFile } from "./log-file.ts";
+import { belongsTo, copyPath, JOURNAL } from "./names.ts";
+import { transcriptParts } from "./transcript-parts.ts";
+import { readTranscript } from "./transcript-reader.ts";
 
 export class FileSession implements SessionStore {
   readonly #steps = new Serial();
@@ -24,14 +24,15 @@ export class FileSession implements SessionStore {
   #heldBefore = false;
   /** The journal has an inbox write that the next synced write must take along, whichever file that goes to. */
   #inboxUnsynced = false;
+  private readonly key: string;
+  private readonly tenancy: Tenancy;
+  /** Runs under the first lease, before anything is written. */
+  private readonly prepare: (() => Promise<unknown>) | undefined;
 
-  constructor(
-    private readonly key: string,
-    file: string,
-    private readonly tenancy: Tenancy,
-    /** Runs under the first lease, before anything is written. */
-    private readonly prepare?: () => Promise<unknown>,
-  ) {
+  constructor(key: string, file: string, tenancy: Tenancy, prepare?: () => Promise<unknown>) {
+    this.key = key;
+    this.tenancy = tenancy;
+    this.prepare = prepare;
     this.#log = new LogFile(file);
     this.#journal = new Journal(file + JOURNAL, key);
   }

@@ -1,14 +1,14 @@
 // The stores of a single machine: everything is a file in the state folder. docs/storage.md has the layout.
 import { accessSync, constants, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { messageOf, ReactorError } from "../../config/error.js";
-import type { Stores } from "../stores.js";
-import { Tenancy } from "../tenancy.js";
-import { makeFolder } from "./disk.js";
-import { fileDocument } from "./file-document.js";
-import { FileSession } from "./file-session.js";
-import { agentLabel, findSession, findUnsettled, listSessions } from "./listing.js";
-import { agentFolder, chosenPath, fileNameOf, transcriptPath } from "./names.js";
+import { messageOf, ReactorError } from "../../config/error.ts";
+import type { Stores } from "../stores.ts";
+import { Tenancy } from "../tenancy.ts";
+import { makeFolder } from "./disk.ts";
+import { fileDocument } from "./file-document.ts";
+import { FileSession } from "./file-session.ts";
+import { agentLabel, findSession, findUnsettled, listSessions } from "./listing.ts";
+import { agentFolder, chosenPath, fileNameOf, transcriptPath } from "./names.ts";
 
 export async function openFileStores(stateDir: string): Promise<Stores> {
   await prepareStateFolder(resolve(stateDir));

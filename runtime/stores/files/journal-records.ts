@@ -1,13 +1,13 @@
 // The journal's format, and the runs that its records add up to.
 
-import { ReactorError } from "../../config/error.js";
-import { isRecord } from "../../config/values.js";
-import { newerFormat } from "../errors.js";
-import { withoutMessage } from "../retention.js";
-import type { RunReply, RunRequest } from "../run.js";
-import type { StoredRun } from "../stores.js";
-import { type JsonObject, readRecords } from "./json-lines.js";
-import { type PackedResult, unpackResult } from "./packed-result.js";
+import { ReactorError } from "../../config/error.ts";
+import { isRecord } from "../../config/values.ts";
+import { newerFormat } from "../errors.ts";
+import { withoutMessage } from "../retention.ts";
+import type { RunReply, RunRequest } from "../run.ts";
+import type { StoredRun } from "../stores.ts";
+import { type JsonObject, readRecords } from "./json-lines.ts";
+import { type PackedResult, unpackResult } from "./packed-result.ts";
 
 const VERSION = 1;
 

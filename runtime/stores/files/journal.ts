@@ -1,9 +1,9 @@
 // A session's inbox and outbox. Only runs that are not settled stay in memory; the others are read when asked for.
 
-import { SETTLED_RUNS_KEPT } from "../retention.js";
-import type { RunRequest, RunResult } from "../run.js";
-import type { StoredRun } from "../stores.js";
-import { IdFilter } from "./id-filter.js";
+import { SETTLED_RUNS_KEPT } from "../retention.ts";
+import type { RunRequest, RunResult } from "../run.ts";
+import type { StoredRun } from "../stores.ts";
+import { IdFilter } from "./id-filter.ts";
 import {
   IDLE,
   type JournalContent,
@@ -11,10 +11,10 @@ import {
   journalHeader,
   type RunUpdate,
   readJournal,
-} from "./journal-records.js";
-import type { FileLock } from "./lock.js";
-import { LogFile } from "./log-file.js";
-import { packResult } from "./packed-result.js";
+} from "./journal-records.ts";
+import type { FileLock } from "./lock.ts";
+import { LogFile } from "./log-file.ts";
+import { packResult } from "./packed-result.ts";
 
 /** The prompts and images of settled runs are cleared out once they make up half the file, and at least this much. */
 const SPENT_BYTES_ALLOWED = 256 * 1024;
@@ -30,11 +30,10 @@ export class Journal {
   #settledCount = 0;
   #spentBytes = 0;
   #damage: readonly string[] = [];
+  private readonly sessionKey: string;
 
-  constructor(
-    path: string,
-    private readonly sessionKey: string,
-  ) {
+  constructor(path: string, sessionKey: string) {
+    this.sessionKey = sessionKey;
     this.file = new LogFile(path);
   }
 

@@ -2,10 +2,10 @@
 
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { setImmediate as breathe } from "node:timers/promises";
-import { codeOf } from "../../config/error.js";
-import { isRecord } from "../../config/values.js";
-import { storageError } from "../errors.js";
-import { withOpenFile } from "./disk.js";
+import { codeOf } from "../../config/error.ts";
+import { isRecord } from "../../config/values.ts";
+import { storageError } from "../errors.ts";
+import { withOpenFile } from "./disk.ts";
 
 export type JsonObject = Record<string, unknown>;
 

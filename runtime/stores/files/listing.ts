@@ -4,16 +4,16 @@ import { statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
-import { codeOf } from "../../config/error.js";
-import { isRecord } from "../../config/values.js";
-import { storageError } from "../errors.js";
-import type { Document, SessionAddress, SessionSummary } from "../stores.js";
-import { fileDocument } from "./file-document.js";
-import { IDLE_LINE } from "./journal.js";
-import { readJournal } from "./journal-records.js";
-import { endsWith, readFirstRecord } from "./json-lines.js";
-import { fileNameOf, JOURNAL, readablePart, TRANSCRIPT, transcriptPath } from "./names.js";
-import { isHeader } from "./transcript-reader.js";
+import { codeOf } from "../../config/error.ts";
+import { isRecord } from "../../config/values.ts";
+import { storageError } from "../errors.ts";
+import type { Document, SessionAddress, SessionSummary } from "../stores.ts";
+import { fileDocument } from "./file-document.ts";
+import { IDLE_LINE } from "./journal.ts";
+import { readJournal } from "./journal-records.ts";
+import { endsWith, readFirstRecord } from "./json-lines.ts";
+import { fileNameOf, JOURNAL, readablePart, TRANSCRIPT, transcriptPath } from "./names.ts";
+import { isHeader } from "./transcript-reader.ts";
 
 const FILES_PER_TICK = 200;
 

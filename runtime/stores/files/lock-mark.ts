@@ -15,8 +15,8 @@ import {
   writeSync,
 } from "node:fs";
 import { hostname } from "node:os";
-import { codeOf } from "../../config/error.js";
-import { FILE_MODE } from "./disk.js";
+import { codeOf } from "../../config/error.ts";
+import { FILE_MODE } from "./disk.ts";
 
 /**
  * Locks that a process takes together are names of one file. Making and freeing a file for every run can take a file

@@ -2,10 +2,10 @@
 import { renameSync, rmSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf } from "../../config/error.js";
-import { leaseLost, storageError } from "../errors.js";
-import { makeFolder } from "./disk.js";
-import { create, holderIsDead, isSame, look, Mark } from "./lock-mark.js";
+import { codeOf } from "../../config/error.ts";
+import { leaseLost, storageError } from "../errors.ts";
+import { makeFolder } from "./disk.ts";
+import { create, holderIsDead, isSame, look, Mark } from "./lock-mark.ts";
 
 const RENEW_MS = 1000;
 const STALE_MS = 4000;
@@ -19,13 +19,17 @@ let heartbeat: NodeJS.Timeout | undefined;
 let latest: Mark | undefined;
 
 export class FileLock {
-  constructor(
-    private readonly file: string,
-    private readonly path: string,
-    private readonly mark: Mark,
-    /** It was taken from a holder that may only be frozen, and so may wake up in the middle of a write. */
-    readonly seized: boolean,
-  ) {
+  private readonly file: string;
+  private readonly path: string;
+  private readonly mark: Mark;
+  /** It was taken from a holder that may only be frozen, and so may wake up in the middle of a write. */
+  readonly seized: boolean;
+
+  constructor(file: string, path: string, mark: Mark, seized: boolean) {
+    this.file = file;
+    this.path = path;
+    this.mark = mark;
+    this.seized = seized;
     held.set(path, this);
     latest = mark;
     heartbeat ??= setInterval(() => {

@@ -1,13 +1,13 @@
 // A file of JSON lines that one lease holder at a time appends to.
 import { fstatSync, ftruncateSync, type Stats, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { codeOf } from "../../config/error.js";
-import { storageError } from "../errors.js";
-import { AppendHandle } from "./append-handle.js";
-import { copyDurably, replaceFile, syncFile, syncFolder, writing } from "./disk.js";
-import { endsWith, toLines } from "./json-lines.js";
-import type { FileLock } from "./lock.js";
-import { copyPath } from "./names.js";
+import { codeOf } from "../../config/error.ts";
+import { storageError } from "../errors.ts";
+import { AppendHandle } from "./append-handle.ts";
+import { copyDurably, replaceFile, syncFile, syncFolder, writing } from "./disk.ts";
+import { endsWith, toLines } from "./json-lines.ts";
+import type { FileLock } from "./lock.ts";
+import { copyPath } from "./names.ts";
 
 export class LogFile {
   /** The file as we left it. A missing file counts as empty. */
@@ -24,8 +24,11 @@ export class LogFile {
   #unsynced = false;
   #syncing: Promise<unknown> | undefined;
   #handle: AppendHandle | undefined;
+  readonly path: string;
 
-  constructor(readonly path: string) {}
+  constructor(path: string) {
+    this.path = path;
+  }
 
   get size(): number {
     return this.#size;

@@ -1,6 +1,6 @@
 // A result repeats its run's replies. They are stored already, so the stored result only points at them.
 import { isDeepStrictEqual } from "node:util";
-import type { RunReply, RunResult } from "../run.js";
+import type { RunReply, RunResult } from "../run.ts";
 
 /** A number stands for the run's stored reply with that `seq`. */
 export type PackedResult = Omit<RunResult, "payloads"> & { readonly payloads: readonly (RunReply | number)[] };

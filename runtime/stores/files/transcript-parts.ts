@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { createReadStream, statSync } from "node:fs";
 import { crc32 } from "node:zlib";
-import type { Spot, TranscriptParts, TranscriptStamp } from "../stores.js";
-import type { Entry } from "../transcript.js";
-import { isAtRest, withOpenFile } from "./disk.js";
-import { CHUNK_BYTES, type JsonObject, readRecords, readRecordsAt, type Span } from "./json-lines.js";
-import { isEntry, readTranscript } from "./transcript-reader.js";
+import type { Spot, TranscriptParts, TranscriptStamp } from "../stores.ts";
+import type { Entry } from "../transcript.ts";
+import { isAtRest, withOpenFile } from "./disk.ts";
+import { CHUNK_BYTES, type JsonObject, readRecords, readRecordsAt, type Span } from "./json-lines.ts";
+import { isEntry, readTranscript } from "./transcript-reader.ts";
 
 /** A spot is a range of bytes. */
 export function transcriptParts(file: string): TranscriptParts {

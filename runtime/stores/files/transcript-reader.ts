@@ -1,12 +1,12 @@
 // Reads pi's session files, versions 1 to 3, as version 3.
 
-import { ReactorError } from "../../config/error.js";
-import { isRecord } from "../../config/values.js";
-import { EntryTree } from "../entry-tree.js";
-import { newerFormat } from "../errors.js";
-import type { Spot } from "../stores.js";
-import type { Entry, TranscriptHeader } from "../transcript.js";
-import { type JsonObject, readRecords } from "./json-lines.js";
+import { ReactorError } from "../../config/error.ts";
+import { isRecord } from "../../config/values.ts";
+import { EntryTree } from "../entry-tree.ts";
+import { newerFormat } from "../errors.ts";
+import type { Spot } from "../stores.ts";
+import type { Entry, TranscriptHeader } from "../transcript.ts";
+import { type JsonObject, readRecords } from "./json-lines.ts";
 
 const VERSION = 3;
 

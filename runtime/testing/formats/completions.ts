@@ -1,5 +1,5 @@
-import type { ScriptedError, ScriptedMessage } from "../script.js";
-import { type Block, type Completion, type Content, type Format, messageOf, textOf } from "./format.js";
+import type { ScriptedError, ScriptedMessage } from "../script.ts";
+import { type Block, type Completion, type Content, type Format, messageOf, textOf } from "./format.ts";
 
 interface Body {
   messages: {

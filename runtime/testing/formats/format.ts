@@ -1,4 +1,4 @@
-import type { ScriptedError, ScriptedMessage, ScriptedUsage } from "../script.js";
+import type { ScriptedError, ScriptedMessage, ScriptedUsage } from "../script.ts";
 
 export type Block =
   | { readonly type: "reasoning" | "text"; readonly deltas: readonly string[] }

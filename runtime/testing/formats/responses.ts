@@ -1,6 +1,6 @@
-import type { ScriptedMessage } from "../script.js";
-import { completions, openAiErrorBody } from "./completions.js";
-import { type Block, type Completion, type Content, type Format, messageOf, namedEvent, textOf } from "./format.js";
+import type { ScriptedMessage } from "../script.ts";
+import { completions, openAiErrorBody } from "./completions.ts";
+import { type Block, type Completion, type Content, type Format, messageOf, namedEvent, textOf } from "./format.ts";
 
 type Item =
   | { type?: "message"; role: "system" | "developer" | "user" | "assistant"; content: Content }

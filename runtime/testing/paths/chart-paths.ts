@@ -1,11 +1,11 @@
 // Paths through the session chart, found by walking the chart together with the model of its world.
 import { type AnyTransitionDefinition, fromTransition, initialTransition, transition } from "xstate";
 import { getAdjacencyMap } from "xstate/graph";
-import { modelOf } from "../../../machines/route.js";
-import type { Ending, SessionEvent } from "../../../machines/run-state.js";
-import { type SessionSnapshot, type SessionState, sessionMachine, stateOf } from "../../../machines/session.js";
-import { SITUATIONS, type Situation } from "./situations.js";
-import { type Move, movesFrom, type World, worldOf } from "./world.js";
+import { modelOf } from "../../../machines/route.ts";
+import type { Ending, SessionEvent } from "../../../machines/run-state.ts";
+import { type SessionSnapshot, type SessionState, sessionMachine, stateOf } from "../../../machines/session.ts";
+import { SITUATIONS, type Situation } from "./situations.ts";
+import { type Move, movesFrom, type World, worldOf } from "./world.ts";
 
 export interface PathStep extends Pick<Move, "event" | "label" | "answer"> {
   /** The branch that the chart took. Unset if it ignored the event. */

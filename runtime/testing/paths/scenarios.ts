@@ -1,11 +1,11 @@
 // The paths that a provider alone can bring about, as scripts that a host plays through its own integration.
-import type { SessionState } from "../../../machines/session.js";
-import type { ConfigInput } from "../../config/schema.js";
-import type { ModelCall } from "../../stores/run.js";
-import type { Tool } from "../../tools/tool.js";
-import type { ScriptedAnswer, ScriptedApi } from "../script.js";
-import type { ScriptedProvider } from "../scripted-provider.js";
-import { type ChartPath, chartPaths } from "./chart-paths.js";
+import type { SessionState } from "../../../machines/session.ts";
+import type { ConfigInput } from "../../config/schema.ts";
+import type { ModelCall } from "../../stores/run.ts";
+import type { Tool } from "../../tools/tool.ts";
+import type { ScriptedAnswer, ScriptedApi } from "../script.ts";
+import type { ScriptedProvider } from "../scripted-provider.ts";
+import { type ChartPath, chartPaths } from "./chart-paths.ts";
 import {
   type Incident,
   PROVIDER,
@@ -14,7 +14,7 @@ import {
   type Situation,
   THINK_LEVEL,
   TOOL_ROUNDS,
-} from "./situations.js";
+} from "./situations.ts";
 
 /** Each needs a provider, a state folder and a runtime of its own, since cooldowns outlast a run. */
 export interface Scenario {

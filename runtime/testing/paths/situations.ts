@@ -1,5 +1,5 @@
 // The circumstances that a run is put in, and what the provider may do to it in each.
-import { FAILURE_REASONS, type FailureReason } from "../../../machines/failure.js";
+import { FAILURE_REASONS, type FailureReason } from "../../../machines/failure.ts";
 
 /** A failure reason, one of two variations on one, or a tool call, which is no failure but moves the run on. */
 export type Incident = FailureReason | "brief rate_limit" | "cut mid-answer" | "tool call";

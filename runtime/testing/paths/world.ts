@@ -1,10 +1,10 @@
 // A model of all that surrounds the chart. It says which events can really come next, so that a path can be acted out.
 import { getNextTransitions } from "xstate";
-import { COOLING_REASONS } from "../../../machines/cooldown.js";
-import { type FailureReason, THINK_LEVELS } from "../../../machines/failure.js";
-import { modelOf } from "../../../machines/route.js";
-import type { Plan, RunState, SessionEvent } from "../../../machines/run-state.js";
-import { type SessionSnapshot, stateOf } from "../../../machines/session.js";
+import { COOLING_REASONS } from "../../../machines/cooldown.ts";
+import { type FailureReason, THINK_LEVELS } from "../../../machines/failure.ts";
+import { modelOf } from "../../../machines/route.ts";
+import type { Plan, RunState, SessionEvent } from "../../../machines/run-state.ts";
+import { type SessionSnapshot, stateOf } from "../../../machines/session.ts";
 import {
   type Incident,
   PROVIDER,
@@ -14,7 +14,7 @@ import {
   SUMMARY_INCIDENTS,
   THINK_LEVEL,
   TOOL_ROUNDS,
-} from "./situations.js";
+} from "./situations.ts";
 
 export interface World {
   readonly situation: Situation;

@@ -1,4 +1,4 @@
-import { type Arguments, renamed } from "../arguments.js";
+import { type Arguments, renamed } from "../arguments.ts";
 
 const ACTIONS = ["open", "snapshot", "act", "screenshot", "tabs", "close"] as const;
 const KINDS = ["click", "type", "press", "select", "hover", "scroll", "wait", "back"] as const;

@@ -1,11 +1,11 @@
 // Gives each session a browser context for as long as it is in use, and takes its calls one at a time.
-import type { BrowserSettings } from "../../config/browser.js";
-import { within } from "../../config/time-limit.js";
-import { privateAccessOf } from "../../config/web.js";
-import type { ToolResult } from "../tool.js";
-import type { BrowserParams } from "./browser-params.js";
-import { type GuardedContext, openGuardedContext } from "./guarded-context.js";
-import { Tabs } from "./tabs.js";
+import type { BrowserSettings } from "../../config/browser.ts";
+import { within } from "../../config/time-limit.ts";
+import { privateAccessOf } from "../../config/web.ts";
+import type { ToolResult } from "../tool.ts";
+import type { BrowserParams } from "./browser-params.ts";
+import { type GuardedContext, openGuardedContext } from "./guarded-context.ts";
+import { Tabs } from "./tabs.ts";
 
 const MAX_SESSIONS = 16;
 const IDLE_MS = 600_000;

@@ -1,8 +1,8 @@
-import type { BrowserSettings } from "../../config/browser.js";
-import type { BuiltinTool } from "../tool.js";
-import { type BrowserParams, browserArguments, browserParameters } from "./browser-params.js";
-import type { createBrowserSessions } from "./browser-sessions.js";
-import { hasBrowser } from "./find-browser.js";
+import type { BrowserSettings } from "../../config/browser.ts";
+import type { BuiltinTool } from "../tool.ts";
+import { type BrowserParams, browserArguments, browserParameters } from "./browser-params.ts";
+import type { createBrowserSessions } from "./browser-sessions.ts";
+import { hasBrowser } from "./find-browser.ts";
 
 /** Undefined if it is turned off, or there is neither a Chromium nor a bridge. */
 export function browserTool(settings: BrowserSettings): BuiltinTool<BrowserParams> | undefined {
@@ -16,7 +16,7 @@ export function browserTool(settings: BrowserSettings): BuiltinTool<BrowserParam
     parameters: browserParameters,
     prepareArguments: browserArguments,
     async execute(_id, params, signal, _onUpdate, { origin, workspace }) {
-      sessions ??= import("./browser-sessions.js").then((module) => module.createBrowserSessions(settings));
+      sessions ??= import("./browser-sessions.ts").then((module) => module.createBrowserSessions(settings));
       return (await sessions).perform(origin.sessionKey, workspace.sandboxed, params, signal);
     },
     close: async (sessionKey) => (await sessions)?.close(sessionKey),

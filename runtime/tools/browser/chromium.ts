@@ -3,9 +3,9 @@ import type { ChildProcess } from "node:child_process";
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import type { Socket } from "node:net";
 import type { Browser } from "playwright-core";
-import type { BrowserSettings } from "../../config/browser.js";
-import { loadOptional } from "../../config/optional-package.js";
-import { findChromium } from "./find-browser.js";
+import type { BrowserSettings } from "../../config/browser.ts";
+import { loadOptional } from "../../config/optional-package.ts";
+import { findChromium } from "./find-browser.ts";
 
 // Pages reach the network through a proxy on loopback. These close the ways round it, Chromium's own calls home too.
 const SWITCHES = [

@@ -1,7 +1,7 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { basename, delimiter, isAbsolute, join } from "node:path";
-import type { BrowserSettings } from "../../config/browser.js";
-import { expandHome } from "../../config/state-dir.js";
+import type { BrowserSettings } from "../../config/browser.ts";
+import { expandHome } from "../../config/state-dir.ts";
 
 const PROGRAMS = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];
 const MAC_APPS = ["Chromium", "Google Chrome"].map((name) => `/Applications/${name}.app/Contents/MacOS/${name}`);

@@ -4,10 +4,10 @@ import { randomUUID } from "node:crypto";
 import { createServer, type IncomingMessage, request, type ServerResponse } from "node:http";
 import { connect, type Socket } from "node:net";
 import { type Duplex, pipeline } from "node:stream";
-import { endpointOf, guardedLookup, type PrivateAccess, parseWebUrl } from "../../channel/address-guard.js";
-import { isSameSecret } from "../../channel/same-secret.js";
-import { messageOf } from "../../config/error.js";
-import { listenOnLoopback } from "../web/loopback.js";
+import { endpointOf, guardedLookup, type PrivateAccess, parseWebUrl } from "../../channel/address-guard.ts";
+import { isSameSecret } from "../../channel/same-secret.ts";
+import { messageOf } from "../../config/error.ts";
+import { listenOnLoopback } from "../web/loopback.ts";
 
 const CHALLENGE = 'Basic realm="pi-reactor"';
 

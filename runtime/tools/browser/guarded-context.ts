@@ -1,10 +1,10 @@
 import type { BrowserContext } from "playwright-core";
-import type { PrivateAccess } from "../../channel/address-guard.js";
-import type { BrowserSettings } from "../../config/browser.js";
-import { within } from "../../config/time-limit.js";
-import { borrowBrowser } from "./chromium.js";
-import { bridgeFor } from "./find-browser.js";
-import { startGuardProxy } from "./guard-proxy.js";
+import type { PrivateAccess } from "../../channel/address-guard.ts";
+import type { BrowserSettings } from "../../config/browser.ts";
+import { within } from "../../config/time-limit.ts";
+import { borrowBrowser } from "./chromium.ts";
+import { bridgeFor } from "./find-browser.ts";
+import { startGuardProxy } from "./guard-proxy.ts";
 
 /** Cookies, storage and tabs that nobody else shares. */
 export interface GuardedContext {

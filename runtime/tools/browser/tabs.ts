@@ -1,11 +1,11 @@
 // One session's tabs, and what the model can do with them.
 import { stripVTControlCharacters } from "node:util";
 import type { BrowserContext, Page } from "playwright-core";
-import { parseWebUrl } from "../../channel/address-guard.js";
-import { messageOf } from "../../config/error.js";
-import { type ToolResult, textResult } from "../tool.js";
-import { untrusted, untrustedExcerpt } from "../web/untrusted.js";
-import type { BrowserParams } from "./browser-params.js";
+import { parseWebUrl } from "../../channel/address-guard.ts";
+import { messageOf } from "../../config/error.ts";
+import { type ToolResult, textResult } from "../tool.ts";
+import { untrusted, untrustedExcerpt } from "../web/untrusted.ts";
+import type { BrowserParams } from "./browser-params.ts";
 
 const MAX_TABS = 8;
 const MAX_SNAPSHOT_CHARS = 20_000;

@@ -1,7 +1,7 @@
 // Serves each canvas at an address that cannot be guessed, on an origin that serves nothing else.
 import { randomBytes } from "node:crypto";
 import { createServer, type ServerResponse } from "node:http";
-import { listenOnLoopback } from "../web/loopback.js";
+import { listenOnLoopback } from "../web/loopback.ts";
 
 const COMMON_HEADERS = {
   "content-type": "text/html; charset=utf-8",

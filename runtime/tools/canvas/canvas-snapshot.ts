@@ -1,9 +1,9 @@
-import type { BrowserSettings } from "../../config/browser.js";
-import { within } from "../../config/time-limit.js";
-import { openGuardedContext } from "../browser/guarded-context.js";
-import { screenshot } from "../browser/tabs.js";
-import type { ToolResult } from "../tool.js";
-import { type Canvas, PAGE_HEADERS } from "./canvas-server.js";
+import type { BrowserSettings } from "../../config/browser.ts";
+import { within } from "../../config/time-limit.ts";
+import { openGuardedContext } from "../browser/guarded-context.ts";
+import { screenshot } from "../browser/tabs.ts";
+import type { ToolResult } from "../tool.ts";
+import { type Canvas, PAGE_HEADERS } from "./canvas-server.ts";
 
 const MAX_ERRORS = 5;
 

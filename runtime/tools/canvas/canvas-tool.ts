@@ -1,7 +1,7 @@
-import type { BrowserSettings } from "../../config/browser.js";
-import { hasBrowser } from "../browser/find-browser.js";
-import { type BuiltinTool, type ToolScope, textResult } from "../tool.js";
-import type { Canvas, startCanvasServer } from "./canvas-server.js";
+import type { BrowserSettings } from "../../config/browser.ts";
+import { hasBrowser } from "../browser/find-browser.ts";
+import { type BuiltinTool, type ToolScope, textResult } from "../tool.ts";
+import type { Canvas, startCanvasServer } from "./canvas-server.ts";
 
 const MAX_HTML_BYTES = 2_000_000;
 /** Past this, the canvas that has gone longest without an update is closed. */
@@ -25,7 +25,7 @@ export function canvasTool(browser: BrowserSettings): BuiltinTool<Params> {
   }
 
   async function present(html: string, sessionKey: string) {
-    server ??= import("./canvas-server.js").then((module) => module.startCanvasServer());
+    server ??= import("./canvas-server.ts").then((module) => module.startCanvasServer());
     const { add } = await server;
     const canvas = canvases.get(sessionKey) ?? add();
     canvases.delete(sessionKey);
@@ -60,7 +60,7 @@ export function canvasTool(browser: BrowserSettings): BuiltinTool<Params> {
         hide(sessionKey);
         return textResult("Hidden.");
       }
-      const { snapshotCanvas } = await import("./canvas-snapshot.js");
+      const { snapshotCanvas } = await import("./canvas-snapshot.ts");
       return snapshotCanvas(canvas, browser, { sandboxed: scope.workspace.sandboxed, signal });
     },
 

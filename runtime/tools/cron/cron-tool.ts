@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
-import type { RunOptions } from "../../stores/run.js";
-import { type BuiltinTool, type ToolScope, textResult } from "../tool.js";
-import type { Job } from "./jobs.js";
-import { formatTime, MIN_INTERVAL_MS, readTiming, type When } from "./schedule.js";
-import type { Scheduler } from "./scheduler.js";
+import type { RunOptions } from "../../stores/run.ts";
+import { type BuiltinTool, type ToolScope, textResult } from "../tool.ts";
+import type { Job } from "./jobs.ts";
+import { formatTime, MIN_INTERVAL_MS, readTiming, type When } from "./schedule.ts";
+import type { Scheduler } from "./scheduler.ts";
 
 const MAX_JOBS_PER_SESSION = 50;
 const MAX_JOBS_PER_AGENT = 10_000;

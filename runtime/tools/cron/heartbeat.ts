@@ -1,9 +1,9 @@
-import { settingsFor } from "../../config/agent-settings.js";
-import type { AgentSettings } from "../../config/agents.js";
-import type { Config } from "../../config/schema.js";
-import type { RunOptions } from "../../stores/run.js";
-import type { Stores } from "../../stores/stores.js";
-import type { ScheduledMessage } from "./jobs.js";
+import { settingsFor } from "../../config/agent-settings.ts";
+import type { AgentSettings } from "../../config/agents.ts";
+import type { Config } from "../../config/schema.ts";
+import type { RunOptions } from "../../stores/run.ts";
+import type { Stores } from "../../stores/stores.ts";
+import type { ScheduledMessage } from "./jobs.ts";
 
 /** An agent's `heartbeat` settings. Without `every`, or with zero, it has none. */
 export type Heartbeat = NonNullable<AgentSettings["heartbeat"]> & { readonly agentId: string };

@@ -1,8 +1,8 @@
 // Scheduled jobs as they are stored, and the message that each sends when it is due.
 import { z } from "zod";
-import type { RunOptions } from "../../stores/run.js";
-import type { Stores } from "../../stores/stores.js";
-import { formatTime, scheduleSchema } from "./schedule.js";
+import type { RunOptions } from "../../stores/run.ts";
+import type { Stores } from "../../stores/stores.ts";
+import { formatTime, scheduleSchema } from "./schedule.ts";
 
 const LATE_AFTER_MS = 60_000;
 

@@ -1,7 +1,7 @@
 // When a job is due: reading what the model asked for, and working out each next time.
 import { z } from "zod";
-import { messageOf } from "../../config/error.js";
-import { duration } from "../../config/values.js";
+import { messageOf } from "../../config/error.ts";
+import { duration } from "../../config/values.ts";
 
 export const MIN_INTERVAL_MS = 60_000;
 const MAX_DURATION_MS = 100 * 365 * 86_400_000;

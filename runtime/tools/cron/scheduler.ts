@@ -1,6 +1,6 @@
-import { messageOf } from "../../config/error.js";
-import { type Job, jobsDocument, messageFor } from "./jobs.js";
-import { createTicker, type TickerOptions } from "./ticker.js";
+import { messageOf } from "../../config/error.ts";
+import { type Job, jobsDocument, messageFor } from "./jobs.ts";
+import { createTicker, type TickerOptions } from "./ticker.ts";
 
 /** The longest sleep. It notices other processes' jobs and a changed clock, and no far-off time overflows a timer. */
 const POLL_MS = 5000;

@@ -1,9 +1,9 @@
 // Sends what is due. It has no clock: a timer drives it, or a cluster's queue.
-import { messageOf } from "../../config/error.js";
-import type { Stores } from "../../stores/stores.js";
-import { beatMessage, type Heartbeat, latestBeat, sessionOf } from "./heartbeat.js";
-import { firingId, type Job, type jobsDocument, messageFor, type ScheduledMessage } from "./jobs.js";
-import { nextDue } from "./schedule.js";
+import { messageOf } from "../../config/error.ts";
+import type { Stores } from "../../stores/stores.ts";
+import { beatMessage, type Heartbeat, latestBeat, sessionOf } from "./heartbeat.ts";
+import { firingId, type Job, type jobsDocument, messageFor, type ScheduledMessage } from "./jobs.ts";
+import { nextDue } from "./schedule.ts";
 
 export interface TickerOptions {
   readonly stores: Pick<Stores, "document" | "session">;

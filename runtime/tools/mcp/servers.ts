@@ -1,10 +1,10 @@
 // The tools of the configured MCP servers. A broken server costs only its own.
 import { createHash } from "node:crypto";
-import { messageOf } from "../../config/error.js";
-import type { McpServerConfig } from "../../config/mcp.js";
-import { waitUpTo } from "../../config/time-limit.js";
-import type { Tool } from "../tool.js";
-import { type Connection, connect, type RemoteTool } from "./connection.js";
+import { messageOf } from "../../config/error.ts";
+import type { McpServerConfig } from "../../config/mcp.ts";
+import { waitUpTo } from "../../config/time-limit.ts";
+import type { Tool } from "../tool.ts";
+import { type Connection, connect, type RemoteTool } from "./connection.ts";
 
 /** The first turn waits this long for slow servers. Their tools join a later turn. */
 const FIRST_WAIT_MS = 10_000;
@@ -40,12 +40,15 @@ class McpServer {
   #dueAt = 0;
   #warned = false;
   readonly #closing = new AbortController();
+  private readonly name: string;
+  private readonly config: McpServerConfig;
+  private readonly listeners: Listeners;
 
-  constructor(
-    private readonly name: string,
-    private readonly config: McpServerConfig,
-    private readonly listeners: Listeners,
-  ) {}
+  constructor(name: string, config: McpServerConfig, listeners: Listeners) {
+    this.name = name;
+    this.config = config;
+    this.listeners = listeners;
+  }
 
   loadIfDue(): Promise<void> | undefined {
     return Date.now() >= this.#dueAt ? this.#load() : undefined;

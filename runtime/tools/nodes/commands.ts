@@ -1,6 +1,6 @@
 // The node's end: which commands its owner allowed, and running one.
 import { spawn } from "node:child_process";
-import { MAX_OUTPUT_BYTES } from "./protocol.js";
+import { MAX_OUTPUT_BYTES } from "./protocol.ts";
 
 /** Splits at spaces. Double quotes keep a word with spaces whole. */
 export function wordsOf(command: string): string[] {

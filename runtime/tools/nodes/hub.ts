@@ -3,8 +3,8 @@ import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import type { WebSocket, WebSocketServer } from "ws";
 import { z } from "zod";
-import { isSameSecret } from "../../channel/same-secret.js";
-import { ReactorError } from "../../config/error.js";
+import { isSameSecret } from "../../channel/same-secret.ts";
+import { ReactorError } from "../../config/error.ts";
 import {
   type Answer,
   answerSchema,
@@ -16,7 +16,7 @@ import {
   readMessage,
   requestSchema,
   sendMessage,
-} from "./protocol.js";
+} from "./protocol.ts";
 
 const HELLO_TIMEOUT_MS = 10_000;
 /** How long a node has to answer, beyond the time that its command may take. */

@@ -1,8 +1,8 @@
 // The node's end of the connection. It decides for itself what may run, whatever the gateway asks.
 import { setTimeout as delay } from "node:timers/promises";
 import { WebSocket } from "ws";
-import { messageOf, ReactorError } from "../../config/error.js";
-import { isAllowed, runCommand } from "./commands.js";
+import { messageOf, ReactorError } from "../../config/error.ts";
+import { isAllowed, runCommand } from "./commands.ts";
 import {
   CLOSE,
   dropWhenSilent,
@@ -11,7 +11,7 @@ import {
   type NodeRequest,
   readMessage,
   sendMessage,
-} from "./protocol.js";
+} from "./protocol.ts";
 
 const MAX_RUNNING = 8;
 const FIRST_RETRY_MS = 500;

@@ -1,7 +1,7 @@
-import { type BuiltinTool, textResult } from "../tool.js";
-import { untrusted } from "../web/untrusted.js";
-import type { NodeHub } from "./hub.js";
-import { MAX_TIMEOUT_MS } from "./protocol.js";
+import { type BuiltinTool, textResult } from "../tool.ts";
+import { untrusted } from "../web/untrusted.ts";
+import type { NodeHub } from "./hub.ts";
+import { MAX_TIMEOUT_MS } from "./protocol.ts";
 
 interface Params {
   readonly action: "list" | "describe" | "invoke" | "notify";

@@ -1,5 +1,5 @@
-import type { RunOptions, RunRequest, RunResult } from "../../stores/run.js";
-import type { ToolScope } from "../tool.js";
+import type { RunOptions, RunRequest, RunResult } from "../../stores/run.ts";
+import type { ToolScope } from "../tool.ts";
 
 const MAX_RESULT_CHARS = 20_000;
 

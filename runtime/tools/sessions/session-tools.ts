@@ -1,14 +1,14 @@
 // The tools with which a session sees itself and its subagents, and no other session.
-import { THINK_LEVELS, type ThinkLevel } from "../../../machines/failure.js";
-import type { AgentSettings } from "../../config/agents.js";
-import type { HistoryItem } from "../../context/history.js";
-import { contextLimits } from "../../context/window.js";
-import type { RunOptions, RunResult } from "../../stores/run.js";
-import type { SessionSummary } from "../../stores/stores.js";
-import { type BuiltinTool, type ToolScope, textResult } from "../tool.js";
-import { clip } from "../tool-result.js";
-import { announceOptions, outcomeOf } from "./announcement.js";
-import { depthOf, descendsFrom, newChildKey } from "./family.js";
+import { THINK_LEVELS, type ThinkLevel } from "../../../machines/failure.ts";
+import type { AgentSettings } from "../../config/agents.ts";
+import type { HistoryItem } from "../../context/history.ts";
+import { contextLimits } from "../../context/window.ts";
+import type { RunOptions, RunResult } from "../../stores/run.ts";
+import type { SessionSummary } from "../../stores/stores.ts";
+import { type BuiltinTool, type ToolScope, textResult } from "../tool.ts";
+import { clip } from "../tool-result.ts";
+import { announceOptions, outcomeOf } from "./announcement.ts";
+import { depthOf, descendsFrom, newChildKey } from "./family.ts";
 
 /** The agent whose sessions these are. */
 export interface Tenant {

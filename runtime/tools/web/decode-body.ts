@@ -1,4 +1,4 @@
-import { isBinary, markedEncoding } from "../text-page.js";
+import { isBinary, markedEncoding } from "../text-page.ts";
 
 const HTML = /^(text\/html|application\/xhtml\+xml)$/;
 const TEXT = /^text\/|[/+-](json|ndjson|xml|yaml|toml|javascript|sh)$/;

@@ -1,5 +1,5 @@
-import { type Fetched, fetchPublic } from "../../channel/public-fetch.js";
-import { privateAccessOf, type WebSettings } from "../../config/web.js";
+import { type Fetched, fetchPublic } from "../../channel/public-fetch.ts";
+import { privateAccessOf, type WebSettings } from "../../config/web.ts";
 
 const USER_AGENT = "Mozilla/5.0 (compatible; pi-reactor)";
 

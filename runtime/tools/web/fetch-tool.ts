@@ -1,8 +1,8 @@
-import type { WebSettings } from "../../config/web.js";
-import { type BuiltinTool, textResult } from "../tool.js";
-import { decodeBody } from "./decode-body.js";
-import { download } from "./download.js";
-import { untrustedExcerpt } from "./untrusted.js";
+import type { WebSettings } from "../../config/web.ts";
+import { type BuiltinTool, textResult } from "../tool.ts";
+import { decodeBody } from "./decode-body.ts";
+import { download } from "./download.ts";
+import { untrustedExcerpt } from "./untrusted.ts";
 
 interface Params {
   readonly url: string;
@@ -37,7 +37,7 @@ export function webFetchTool(settings: WebSettings["fetch"]): BuiltinTool<Params
       const { isHtml, text: source } = decodeBody(body, contentType);
       let text = source;
       if (isHtml) {
-        const [{ readPage }, { pageText }] = await Promise.all([import("./page-reader.js"), import("./page-text.js")]);
+        const [{ readPage }, { pageText }] = await Promise.all([import("./page-reader.ts"), import("./page-text.ts")]);
         const page = await readPage(source, {
           wholePage: params.wholePage,
           timeoutMs: settings.timeoutSeconds * 1000,

@@ -1,5 +1,5 @@
 // Writes a page as Markdown or plain text, in one pass.
-import type { Page, PageElement, PageNode } from "./page-reader.js";
+import type { Page, PageElement, PageNode } from "./page-reader.ts";
 
 const PARAGRAPHS = /^(p|h[1-6]|blockquote|pre|table|dl|figure|hr|section|article|header|footer|main|nav|aside|form)$/;
 const LINES = /^(div|br|li|ul|ol|tr|td|th|dt|dd|caption|figcaption|summary|details|option|address)$/;

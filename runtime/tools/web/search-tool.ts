@@ -1,9 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { fetchPublic } from "../../channel/public-fetch.js";
-import type { WebSettings } from "../../config/web.js";
-import { type BuiltinTool, textResult } from "../tool.js";
-import { brave, type Hit, type Query, type SearchEngine, searxng } from "./search-engines.js";
-import { untrusted } from "./untrusted.js";
+import { fetchPublic } from "../../channel/public-fetch.ts";
+import type { WebSettings } from "../../config/web.ts";
+import { type BuiltinTool, textResult } from "../tool.ts";
+import { brave, type Hit, type Query, type SearchEngine, searxng } from "./search-engines.ts";
+import { untrusted } from "./untrusted.ts";
 
 type Settings = WebSettings["search"];
 type Params = Omit<Query, "count"> & { readonly count?: number };

@@ -1,7 +1,7 @@
 // The tools that run commands, here and on a paired node.
 import { serveAsNode } from "../../../dist/runtime/tools/nodes/node-client.js";
-import { type Stage, TOKEN } from "./stage.js";
-import type { Work } from "./work.js";
+import { type Stage, TOKEN } from "./stage.ts";
+import type { Work } from "./work.ts";
 
 /** The id of a background command that has printed its lines and ended. */
 async function finishedJob({ call }: Stage, count: number) {

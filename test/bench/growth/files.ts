@@ -1,6 +1,6 @@
 // The tools that work on the workspace's files.
 import { crc32, deflateSync } from "node:zlib";
-import { line, lines, times, type Work } from "./work.js";
+import { line, lines, times, type Work } from "./work.ts";
 
 const someOf = (count: number, some: number) => times(some, (n) => line((n * count) / some));
 const editOf = (oldText: string) => ({ oldText, newText: "Changed." });

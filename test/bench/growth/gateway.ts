@@ -1,7 +1,7 @@
 // The tools that act on chats, the schedule and the configuration.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Stage } from "./stage.js";
-import { FLAT, line, lines, times, type Work } from "./work.js";
+import type { Stage } from "./stage.ts";
+import { FLAT, line, lines, times, type Work } from "./work.ts";
 
 const jobOf = (n: number) => ({
   id: `job${n}`,

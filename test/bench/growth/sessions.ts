@@ -1,8 +1,8 @@
 // Long transcripts and crowded stores, and the tools that look at sessions.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Session } from "../../../dist/runtime/index.js";
-import type { Stage } from "./stage.js";
-import { FLAT, timed, type Work } from "./work.js";
+import type { Stage } from "./stage.ts";
+import { FLAT, timed, type Work } from "./work.ts";
 
 const PAGE = { limit: 50 };
 

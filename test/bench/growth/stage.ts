@@ -4,8 +4,8 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { dirname, join } from "node:path";
 import { startGateway } from "../../../dist/runtime/gateway/index.js";
-import { startScriptedProvider } from "../../../runtime/testing/index.js";
-import { scratchFolder } from "../harness.js";
+import { startScriptedProvider } from "../../../runtime/testing/index.ts";
+import { scratchFolder } from "../harness.ts";
 import { jsonLines, transcriptOf } from "../subjects/model.js";
 
 const api = "anthropic-messages";

@@ -1,5 +1,5 @@
 // The tools that read and show pages.
-import { line, lines, times, type Work } from "./work.js";
+import { line, lines, times, type Work } from "./work.ts";
 
 const html = (count: number) => `<title>Notes</title><article>${lines(count).replace(/.+/g, "<p>$&</p>")}</article>`;
 const hit = (n: number) => ({ title: line(n), url: `https://garden.example/${n}`, content: lines(5) });

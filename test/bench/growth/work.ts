@@ -1,4 +1,4 @@
-import type { Stage } from "./stage.js";
+import type { Stage } from "./stage.ts";
 
 /** `measure` gives milliseconds. `allowed` is how many times as long ten times the size may take. */
 export type Work = [

@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import type { Failure } from "../../../machines/failure.js";
-import { scratch } from "../../support/scratch.js";
-import { agentDir, apiKey, haiku, openPool, sonnet, writeProfiles } from "./open-pool.js";
+import type { Failure } from "../../../machines/failure.ts";
+import { scratch } from "../../support/scratch.ts";
+import { agentDir, apiKey, haiku, openPool, sonnet, writeProfiles } from "./open-pool.ts";
 
 beforeEach(() => void vi.useFakeTimers({ toFake: ["Date"] }));
 afterEach(() => vi.useRealTimers());

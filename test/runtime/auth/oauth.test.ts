@@ -3,12 +3,12 @@ import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import type { OAuthProfile } from "../../../runtime/auth/credentials.js";
-import { catalogue } from "../../../runtime/pi/catalogue.js";
-import { openFileStores } from "../../../runtime/stores/files/file-stores.js";
-import type { Stores } from "../../../runtime/stores/stores.js";
-import { scratch } from "../../support/scratch.js";
-import { agentDir, openPool, sonnet, writeProfiles } from "./open-pool.js";
+import type { OAuthProfile } from "../../../runtime/auth/credentials.ts";
+import { catalogue } from "../../../runtime/pi/catalogue.ts";
+import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
+import type { Stores } from "../../../runtime/stores/stores.ts";
+import { scratch } from "../../support/scratch.ts";
+import { agentDir, openPool, sonnet, writeProfiles } from "./open-pool.ts";
 
 afterEach(() => vi.unstubAllGlobals());
 
@@ -55,7 +55,7 @@ test("two processes with twenty callers each refresh once", { timeout: 60_000 },
   const state = scratch();
   writeProfiles(state, { me: login() });
   const script = new URL("refreshing-process.ts", import.meta.url);
-  const children = [1, 2].map(() => fork(script, [state], { execArgv: ["--import", "tsx"] }));
+  const children = [1, 2].map(() => fork(script, [state]));
   onTestFinished(() => void children.map((child) => child.kill()));
   await Promise.all(children.map((child) => once(child, "message")));
   for (const child of children) child.send("go");

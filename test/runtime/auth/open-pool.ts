@@ -1,14 +1,14 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { HostCredentials } from "../../../runtime/auth/credentials.js";
-import type { OAuth } from "../../../runtime/auth/oauth.js";
-import { createProfilePool } from "../../../runtime/auth/profiles.js";
-import { parseConfig } from "../../../runtime/config/load.js";
-import type { ConfigInput } from "../../../runtime/config/schema.js";
-import { catalogue } from "../../../runtime/pi/catalogue.js";
-import { oauth } from "../../../runtime/pi/oauth.js";
-import { openFileStores } from "../../../runtime/stores/files/file-stores.js";
-import type { Stores } from "../../../runtime/stores/stores.js";
+import type { HostCredentials } from "../../../runtime/auth/credentials.ts";
+import type { OAuth } from "../../../runtime/auth/oauth.ts";
+import { createProfilePool } from "../../../runtime/auth/profiles.ts";
+import { parseConfig } from "../../../runtime/config/load.ts";
+import type { ConfigInput } from "../../../runtime/config/schema.ts";
+import { catalogue } from "../../../runtime/pi/catalogue.ts";
+import { oauth } from "../../../runtime/pi/oauth.ts";
+import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
+import type { Stores } from "../../../runtime/stores/stores.ts";
 
 export const [sonnet, haiku] = ["claude-sonnet-4-6", "claude-haiku-4-5"].map(
   (id) => catalogue.models("anthropic").find((model) => model.id === id)!,

@@ -2,7 +2,7 @@
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { openPool, sonnet } from "./open-pool.js";
+import { openPool, sonnet } from "./open-pool.ts";
 
 const state = process.argv[2]!;
 const pool = await openPool(state, {

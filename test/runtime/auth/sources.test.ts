@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { findEnvKeys } from "@mariozechner/pi-ai";
 import { afterEach, expect, test, vi } from "vitest";
-import { missingKeyMessage } from "../../../runtime/auth/profiles.js";
-import { parseConfig } from "../../../runtime/config/load.js";
-import { catalogue } from "../../../runtime/pi/catalogue.js";
-import { scratch } from "../../support/scratch.js";
-import { apiKey, openPool, sonnet, writeProfiles } from "./open-pool.js";
+import { missingKeyMessage } from "../../../runtime/auth/profiles.ts";
+import { parseConfig } from "../../../runtime/config/load.ts";
+import { catalogue } from "../../../runtime/pi/catalogue.ts";
+import { scratch } from "../../support/scratch.ts";
+import { apiKey, openPool, sonnet, writeProfiles } from "./open-pool.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 

@@ -1,9 +1,9 @@
 import { lookup } from "node:dns/promises";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { isPublicAddress, parseWebUrl } from "../../../runtime/channel/address-guard.js";
-import { fetchPublic } from "../../../runtime/channel/public-fetch.js";
-import { startSite } from "../../support/site.js";
+import { isPublicAddress, parseWebUrl } from "../../../runtime/channel/address-guard.ts";
+import { fetchPublic } from "../../../runtime/channel/public-fetch.ts";
+import { startSite } from "../../support/site.ts";
 
 const limits = { maxBytes: 1000, timeoutMs: 30_000 };
 const redirectTo = (location: string) => startSite((_, response) => response.writeHead(302, { location }).end());

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { describe, expect, test } from "vitest";
-import { PLATFORMS } from "./platforms/all.js";
-import { listenTo, startPlatform, until } from "./platforms/harness.js";
-import type { PlatformServer } from "./platforms/server.js";
+import { PLATFORMS } from "./platforms/all.ts";
+import { listenTo, startPlatform, until } from "./platforms/harness.ts";
+import type { PlatformServer } from "./platforms/server.ts";
 
 describe.each(Object.entries<new () => PlatformServer>(PLATFORMS))("%s", (id, Platform) => {
   const acknowledges = id !== "discord";

@@ -4,10 +4,10 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { scratch } from "../../support/scratch.js";
-import { PLATFORMS } from "./platforms/all.js";
-import { listenTo, startPlatform } from "./platforms/harness.js";
-import type { PlatformServer } from "./platforms/server.js";
+import { scratch } from "../../support/scratch.ts";
+import { PLATFORMS } from "./platforms/all.ts";
+import { listenTo, startPlatform } from "./platforms/harness.ts";
+import type { PlatformServer } from "./platforms/server.ts";
 
 const PNG = Buffer.from([0x89, 0x50, 0x4e, 0x47, 13, 10, 26, 10, 0, 0xff]);
 const PINGS = `@everyone @here @channel <!channel> <!subteam^S1> &lt;!here&gt; [all](!everyone) \`<!here>\` <@&1> <at user_id="all"></at>`;

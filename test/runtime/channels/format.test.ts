@@ -1,13 +1,13 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { discordFormat } from "../../../runtime/channels/discord/format.js";
-import { feishuFormat } from "../../../runtime/channels/feishu/format.js";
-import { parseMarkdown } from "../../../runtime/channels/markdown.js";
-import { slackFormat } from "../../../runtime/channels/slack/format.js";
-import { type Format, toMessages } from "../../../runtime/channels/split.js";
-import { telegramFormat } from "../../../runtime/channels/telegram/format.js";
-import { whatsappFormat } from "../../../runtime/channels/whatsapp/format.js";
-import { faultInHtml } from "./platforms/telegram.js";
+import { discordFormat } from "../../../runtime/channels/discord/format.ts";
+import { feishuFormat } from "../../../runtime/channels/feishu/format.ts";
+import { parseMarkdown } from "../../../runtime/channels/markdown.ts";
+import { slackFormat } from "../../../runtime/channels/slack/format.ts";
+import { type Format, toMessages } from "../../../runtime/channels/split.ts";
+import { telegramFormat } from "../../../runtime/channels/telegram/format.ts";
+import { whatsappFormat } from "../../../runtime/channels/whatsapp/format.ts";
+import { faultInHtml } from "./platforms/telegram.ts";
 
 const format = (markdown: string, as: Format, maxChars = as.maxChars) =>
   toMessages(parseMarkdown(markdown), { ...as, maxChars });
@@ -168,9 +168,9 @@ describe("splitting", () => {
           .zh_cn.content.flat()
           .some(({ text }: any) => text.trim()),
     ],
-  ])("whatever the Markdown, %s gets all of its text in sound messages that fit", (name, dialect, isBroken) => {
+  ])("whatever the Markdown, %s gets all of its text in sound messages that fit", async (name, dialect, isBroken) => {
     const least = name === "Feishu" ? 300 : 120;
-    fc.assert(
+    await fc.assert(
       fc.property(markdown, fc.integer({ min: least, max: 400 }), (source, maxChars) => {
         const messages = format(source, dialect, maxChars);
         for (const message of messages) {

@@ -1,13 +1,13 @@
 import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { FolderWorkspace } from "../../../runtime/sandbox/folder-workspace.js";
-import { messageTool } from "../../../runtime/tools/message.js";
-import type { ToolScope } from "../../../runtime/tools/tool.js";
-import { scratch } from "../../support/scratch.js";
-import { startPlatform } from "./platforms/harness.js";
-import { TelegramServer } from "./platforms/telegram.js";
-import { WhatsAppServer } from "./platforms/whatsapp.js";
+import { FolderWorkspace } from "../../../runtime/sandbox/folder-workspace.ts";
+import { messageTool } from "../../../runtime/tools/message.ts";
+import type { ToolScope } from "../../../runtime/tools/tool.ts";
+import { scratch } from "../../support/scratch.ts";
+import { startPlatform } from "./platforms/harness.ts";
+import { TelegramServer } from "./platforms/telegram.ts";
+import { WhatsAppServer } from "./platforms/whatsapp.ts";
 
 /** A run that answers a message in a Telegram topic, with WhatsApp attached too. */
 async function setUp({ isOwner = false, hasChat = true } = {}) {

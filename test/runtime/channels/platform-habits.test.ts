@@ -1,9 +1,9 @@
 // What the real platforms and their users do, beyond the plain path of the contract.
 import { describe, expect, test } from "vitest";
-import { DiscordServer } from "./platforms/discord.js";
-import { listenTo, startPlatform } from "./platforms/harness.js";
-import { TelegramServer } from "./platforms/telegram.js";
-import { WhatsAppServer } from "./platforms/whatsapp.js";
+import { DiscordServer } from "./platforms/discord.ts";
+import { listenTo, startPlatform } from "./platforms/harness.ts";
+import { TelegramServer } from "./platforms/telegram.ts";
+import { WhatsAppServer } from "./platforms/whatsapp.ts";
 
 describe("Telegram", () => {
   const inGroup = { from: { id: 42, first_name: "Ada" }, chat: { id: -1, type: "supergroup" } };

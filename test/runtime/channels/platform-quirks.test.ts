@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { channelsSchema } from "../../../runtime/config/channels.js";
-import { DiscordServer } from "./platforms/discord.js";
-import { FeishuServer } from "./platforms/feishu.js";
-import { listenTo, startPlatform } from "./platforms/harness.js";
-import { SlackServer } from "./platforms/slack.js";
-import { TelegramServer } from "./platforms/telegram.js";
-import { WhatsAppServer } from "./platforms/whatsapp.js";
+import { channelsSchema } from "../../../runtime/config/channels.ts";
+import { DiscordServer } from "./platforms/discord.ts";
+import { FeishuServer } from "./platforms/feishu.ts";
+import { listenTo, startPlatform } from "./platforms/harness.ts";
+import { SlackServer } from "./platforms/slack.ts";
+import { TelegramServer } from "./platforms/telegram.ts";
+import { WhatsAppServer } from "./platforms/whatsapp.ts";
 
 describe("settings", () => {
   test("ids may be numbers, unless a number cannot hold them", () => {

@@ -19,6 +19,6 @@ const program = `
 `;
 
 test("the channels and their SDKs print nothing, and once stopped let the process end", async () => {
-  const output = await promisify(execFile)(process.execPath, ["--import", "tsx", "--input-type=module", "-e", program]);
+  const output = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", program]);
   expect(output).toEqual({ stdout: "", stderr: "" });
 });

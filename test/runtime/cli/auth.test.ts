@@ -2,11 +2,11 @@ import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { afterEach, expect, test, vi } from "vitest";
-import * as auth from "../../../runtime/cli/auth.js";
-import { models } from "../../../runtime/cli/models.js";
-import { oauth } from "../../../runtime/pi/oauth.js";
-import { scratch } from "../../support/scratch.js";
-import { agentDir, apiKey, openPool, sonnet, writeProfiles } from "../auth/open-pool.js";
+import * as auth from "../../../runtime/cli/auth.ts";
+import { models } from "../../../runtime/cli/models.ts";
+import { oauth } from "../../../runtime/pi/oauth.ts";
+import { scratch } from "../../support/scratch.ts";
+import { agentDir, apiKey, openPool, sonnet, writeProfiles } from "../auth/open-pool.ts";
 
 afterEach(() => {
   vi.restoreAllMocks();

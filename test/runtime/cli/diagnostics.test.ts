@@ -1,9 +1,9 @@
 import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { startBot, startProvider, toolNamed, transcriptFiles } from "../../support/bot.js";
-import { cli, configFile, startCli } from "../../support/cli.js";
-import { scratch } from "../../support/scratch.js";
+import { startBot, startProvider, toolNamed, transcriptFiles } from "../../support/bot.ts";
+import { cli, configFile, startCli } from "../../support/cli.ts";
+import { scratch } from "../../support/scratch.ts";
 
 test("session list, session inspect and profile show what is stored, beside a running host", async () => {
   const { session, runtime, stateDir } = await startBot({

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { NO_COMMANDS, startProvider } from "../../support/bot.js";
-import { cli, configFile, startCli } from "../../support/cli.js";
-import { scratch } from "../../support/scratch.js";
+import { NO_COMMANDS, startProvider } from "../../support/bot.ts";
+import { cli, configFile, startCli } from "../../support/cli.ts";
+import { scratch } from "../../support/scratch.ts";
 
 test("replies go to stdout and notices to stderr, and a named session carries on", async () => {
   const provider = await startProvider({

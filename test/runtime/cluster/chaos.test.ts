@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { gate } from "../../support/bot.js";
-import { usePostgres } from "../../support/postgres.js";
-import { eventually, said, spawnWorker, startCluster } from "./rig.js";
+import { gate } from "../../support/bot.ts";
+import { usePostgres } from "../../support/postgres.ts";
+import { eventually, said, spawnWorker, startCluster } from "./rig.ts";
 
 const postgres = usePostgres();
 

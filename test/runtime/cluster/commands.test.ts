@@ -1,11 +1,11 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { startBot } from "../../support/bot.js";
-import { configFile, startNode } from "../../support/cli.js";
-import { usePostgres } from "../../support/postgres.js";
-import { scratch } from "../../support/scratch.js";
-import { BUILT, said, spawnWorker, startCluster } from "./rig.js";
+import { startBot } from "../../support/bot.ts";
+import { configFile, startNode } from "../../support/cli.ts";
+import { usePostgres } from "../../support/postgres.ts";
+import { scratch } from "../../support/scratch.ts";
+import { BUILT, said, spawnWorker, startCluster } from "./rig.ts";
 
 const postgres = usePostgres();
 

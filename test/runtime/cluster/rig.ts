@@ -1,9 +1,9 @@
 import { onTestFinished, vi } from "vitest";
-import { startWorker, type WorkerOptions } from "../../../runtime/cluster/index.js";
-import { startBot } from "../../support/bot.js";
-import { configFile, startNode } from "../../support/cli.js";
-import { newSchema, type TestPostgres } from "../../support/postgres.js";
-import { scratch } from "../../support/scratch.js";
+import { startWorker, type WorkerOptions } from "../../../runtime/cluster/index.ts";
+import { startBot } from "../../support/bot.ts";
+import { configFile, startNode } from "../../support/cli.ts";
+import { newSchema, type TestPostgres } from "../../support/postgres.ts";
+import { scratch } from "../../support/scratch.ts";
 
 export const eventually = <T>(check: () => T) => vi.waitFor(check, { timeout: 40_000, interval: 25 });
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { collect, gate, textsOf, toolNamed } from "../../support/bot.js";
-import { usePostgres } from "../../support/postgres.js";
-import { calls, eventually, said, startCluster } from "./rig.js";
+import { collect, gate, textsOf, toolNamed } from "../../support/bot.ts";
+import { usePostgres } from "../../support/postgres.ts";
+import { calls, eventually, said, startCluster } from "./rig.ts";
 
 const postgres = usePostgres();
 const echo = ({ prompt }: any) => `Re ${prompt}`;

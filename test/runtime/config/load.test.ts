@@ -2,10 +2,10 @@ import { writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { settingsFor } from "../../../runtime/config/agent-settings.js";
-import { loadConfig, parseConfig } from "../../../runtime/config/load.js";
-import { resolveStateDir } from "../../../runtime/config/state-dir.js";
-import { scratch } from "../../support/scratch.js";
+import { settingsFor } from "../../../runtime/config/agent-settings.ts";
+import { loadConfig, parseConfig } from "../../../runtime/config/load.ts";
+import { resolveStateDir } from "../../../runtime/config/state-dir.ts";
+import { scratch } from "../../support/scratch.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { startBot, transcriptFiles } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
+import { startBot, transcriptFiles } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
 
 export const isSummary = (request: any) => request.system.startsWith("You summarise");
 

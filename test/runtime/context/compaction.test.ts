@@ -1,9 +1,9 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { planCompaction } from "../../../runtime/context/compaction.js";
-import { estimateTokens } from "../../../runtime/context/window.js";
-import { anyHistory, brokenRule } from "./histories.js";
-import { assistant, call, conversationOf, modelOf, result, settingsOf, show, turns, user, words } from "./samples.js";
+import { planCompaction } from "../../../runtime/context/compaction.ts";
+import { estimateTokens } from "../../../runtime/context/window.ts";
+import { anyHistory, brokenRule } from "./histories.ts";
+import { assistant, call, conversationOf, modelOf, result, settingsOf, show, turns, user, words } from "./samples.ts";
 
 /** Compacts with a summariser that is a plain function, and appends the outcome. */
 async function compact(chat: ReturnType<typeof conversationOf>, options: any = {}) {

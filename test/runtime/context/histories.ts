@@ -1,5 +1,5 @@
-import fc from "fast-check";
-import { assistant, call, image, result, text, user, words } from "./samples.js";
+import * as fc from "fast-check";
+import { assistant, call, image, result, text, user, words } from "./samples.ts";
 
 const id = fc.constantFrom("a", "b", "c", "", "a|fc_1", "a.b", "a_b");
 const said = fc.constantFrom(text("hi"), text(""), text(" \n"), text(words(400)), text("漢字😀".repeat(90)));

@@ -1,19 +1,19 @@
 // A page of history is what reading the whole transcript gives, whatever happens to the transcript between pages.
 import { appendFileSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { openPostgresStores } from "../../../runtime/cluster/postgres/postgres-stores.js";
-import { BranchIndex } from "../../../runtime/context/branch-index.js";
-import { currentBranch } from "../../../runtime/context/conversation.js";
-import { historyOf } from "../../../runtime/context/history.js";
-import { storedHistory } from "../../../runtime/context/history-pager.js";
-import { fileStores } from "../../../runtime/stores/files/file-stores.js";
-import type { Stores } from "../../../runtime/stores/stores.js";
-import { startBot } from "../../support/bot.js";
-import { newSchema, usePostgres } from "../../support/postgres.js";
-import { scratch } from "../../support/scratch.js";
-import { chain, entry, header, holding } from "../stores/samples.js";
+import { openPostgresStores } from "../../../runtime/cluster/postgres/postgres-stores.ts";
+import { BranchIndex } from "../../../runtime/context/branch-index.ts";
+import { currentBranch } from "../../../runtime/context/conversation.ts";
+import { historyOf } from "../../../runtime/context/history.ts";
+import { storedHistory } from "../../../runtime/context/history-pager.ts";
+import { fileStores } from "../../../runtime/stores/files/file-stores.ts";
+import type { Stores } from "../../../runtime/stores/stores.ts";
+import { startBot } from "../../support/bot.ts";
+import { newSchema, usePostgres } from "../../support/postgres.ts";
+import { scratch } from "../../support/scratch.ts";
+import { chain, entry, header, holding } from "../stores/samples.ts";
 
 const postgres = usePostgres();
 const usage = { input: 1, output: 1, cacheRead: 0, cacheWrite: 0, totalTokens: 2, cost: { total: 0 } };

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
-import { startBot, storedMessages, toolNamed, transcriptFiles } from "../../support/bot.js";
-import { isSummary } from "./chat.js";
-import { words } from "./samples.js";
+import { startBot, storedMessages, toolNamed, transcriptFiles } from "../../support/bot.ts";
+import { isSummary } from "./chat.ts";
+import { words } from "./samples.ts";
 
 const WINDOW = 8000;
 

@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { SessionManager } from "@mariozechner/pi-coding-agent";
 import { describe, expect, test } from "vitest";
-import { compactEmbeddedPiSessionDirect, runEmbeddedPiAgent } from "../../../runtime/index.js";
-import { startProvider } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
-import { writeTranscript } from "./chat.js";
-import { assistant, call, result, turns, user } from "./samples.js";
+import { compactEmbeddedPiSessionDirect, runEmbeddedPiAgent } from "../../../runtime/index.ts";
+import { startProvider } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
+import { writeTranscript } from "./chat.ts";
+import { assistant, call, result, turns, user } from "./samples.ts";
 
 const message = (message: object) => ({ type: "message", message });
 

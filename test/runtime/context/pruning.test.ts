@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { botWith } from "./chat.js";
-import { assistant, call, conversationOf, modelOf, result, user, words } from "./samples.js";
+import { botWith } from "./chat.ts";
+import { assistant, call, conversationOf, modelOf, result, user, words } from "./samples.ts";
 
 const MINUTE = 60_000;
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { Conversation } from "../../../runtime/context/conversation.js";
-import { checkedPage, historyOf } from "../../../runtime/context/history.js";
-import { assistant, call, conversationOf, image, modelOf, result, show, turns, user, words } from "./samples.js";
+import { Conversation } from "../../../runtime/context/conversation.ts";
+import { checkedPage, historyOf } from "../../../runtime/context/history.ts";
+import { assistant, call, conversationOf, image, modelOf, result, show, turns, user, words } from "./samples.ts";
 
 describe("a history limit", () => {
   const toolTurn = [user("look"), assistant(call("a")), result("a", "A"), assistant("seen")];

@@ -1,6 +1,6 @@
-import { agentSchema } from "../../../runtime/config/agents.js";
-import { Conversation } from "../../../runtime/context/conversation.js";
-import { RequestView } from "../../../runtime/context/request.js";
+import { agentSchema } from "../../../runtime/config/agents.ts";
+import { Conversation } from "../../../runtime/context/conversation.ts";
+import { RequestView } from "../../../runtime/context/request.ts";
 
 export const settingsOf = (settings: object = {}) => agentSchema.parse({ userTimezone: "UTC", ...settings });
 

@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { collect, startBot, toolNamed } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
-import { botWith, outcomes } from "./chat.js";
-import { turns, words } from "./samples.js";
+import { collect, startBot, toolNamed } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
+import { botWith, outcomes } from "./chat.ts";
+import { turns, words } from "./samples.ts";
 
 const OVERSTATED = [{ id: "local", contextWindow: 200_000 }];
 

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { compactEmbeddedPiSessionDirect, runEmbeddedPiAgent } from "../../../runtime/index.js";
-import { collect, startProvider } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
-import { botWith, isSummary, outcomes, writeTranscript } from "./chat.js";
-import { turns } from "./samples.js";
+import { compactEmbeddedPiSessionDirect, runEmbeddedPiAgent } from "../../../runtime/index.ts";
+import { collect, startProvider } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
+import { botWith, isSummary, outcomes, writeTranscript } from "./chat.ts";
+import { turns } from "./samples.ts";
 
 const sized = (...ids: string[]) => ids.map((id) => ({ id, contextWindow: 10_000 }));
 const FULL = turns(16, 500);

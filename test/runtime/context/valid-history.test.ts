@@ -1,9 +1,9 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { unansweredCalls } from "../../../runtime/context/conversation.js";
-import { messageTokens } from "../../../runtime/context/window.js";
-import { anyHistory, brokenRule } from "./histories.js";
-import { assistant, call, conversationOf, modelOf, result, show, user } from "./samples.js";
+import { unansweredCalls } from "../../../runtime/context/conversation.ts";
+import { messageTokens } from "../../../runtime/context/window.ts";
+import { anyHistory, brokenRule } from "./histories.ts";
+import { assistant, call, conversationOf, modelOf, result, show, user } from "./samples.ts";
 
 const sent = (...bodies: any[]) => show(conversationOf(bodies).build().messages);
 
@@ -16,8 +16,8 @@ describe("any history", () => {
     model: fc.constantFrom(modelOf(), modelOf(600)),
   });
 
-  test("makes a request that a strict provider accepts, of the size that is reported", () => {
-    fc.assert(
+  test("makes a request that a strict provider accepts, of the size that is reported", async () => {
+    await fc.assert(
       fc.property(anyHistory, options, (bodies, chosen) => {
         const { messages, tokens } = conversationOf(bodies).build(chosen);
         expect(brokenRule(messages)).toBeUndefined();
@@ -28,8 +28,8 @@ describe("any history", () => {
     );
   });
 
-  test("gives the same request read bit by bit as read at once, and changes nothing stored or handed out", () => {
-    fc.assert(
+  test("gives the same request read bit by bit as read at once, and changes nothing stored or handed out", async () => {
+    await fc.assert(
       fc.property(anyHistory, (bodies) => {
         const before = JSON.stringify(bodies);
         const { add, build, rebuild } = conversationOf([]);

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { briefed } from "../prompt/briefed.js";
-import { png } from "../sandbox/png.js";
-import { outcomes } from "./chat.js";
+import { briefed } from "../prompt/briefed.ts";
+import { png } from "../sandbox/png.ts";
+import { outcomes } from "./chat.ts";
 
 const LOOK = { toolCalls: [{ name: "image", arguments: { image: "dot.png", prompt: "What is it?" } }] };
 const blind = { id: "blind", input: ["text"] };

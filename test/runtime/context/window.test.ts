@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { clipToTokens, headWithin } from "../../../runtime/context/clip.js";
-import { StatedWindows } from "../../../runtime/context/stated-window.js";
-import { contextLimits, estimateTokens, windowFault } from "../../../runtime/context/window.js";
-import { modelOf, settingsOf, words } from "./samples.js";
+import { clipToTokens, headWithin } from "../../../runtime/context/clip.ts";
+import { StatedWindows } from "../../../runtime/context/stated-window.ts";
+import { contextLimits, estimateTokens, windowFault } from "../../../runtime/context/window.ts";
+import { modelOf, settingsOf, words } from "./samples.ts";
 
 const lines = (line: (n: number) => string) => Array.from({ length: 100 }, (_, n) => line(n)).join("\n");
 const digest = (form: "hex" | "base64") => lines((n) => createHash("sha256").update(`${n}`).digest(form));
@@ -32,13 +32,13 @@ test.each([
   expect(Math.abs(counted / estimateTokens(SAMPLES[name]) - 1)).toBeLessThan(1 / 3);
 });
 
-test("clipped text fits, and no character is cut in two", () => {
+test("clipped text fits, and no character is cut in two", async () => {
   const pieces = fc.array(fc.constantFrom("word ", "漢字", "😀", "a1B2", "\n"), {
     minLength: 1,
     maxLength: 400,
     size: "max",
   });
-  fc.assert(
+  await fc.assert(
     fc.property(pieces, fc.integer({ min: 20, max: 400 }), (parts, tokens) => {
       const text = parts.join("");
       for (const clipped of [clipToTokens(text, tokens), headWithin(text, tokens)]) {

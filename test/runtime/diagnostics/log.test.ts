@@ -2,11 +2,11 @@ import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, statSync
 import { join } from "node:path";
 import pino from "pino";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { logRuns } from "../../../runtime/diagnostics/log.js";
-import { appendBounded } from "../../../runtime/diagnostics/log-file.js";
-import { LogReader } from "../../../runtime/diagnostics/log-reader.js";
-import { collect, NO_COMMANDS, startBot, toolNamed } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
+import { logRuns } from "../../../runtime/diagnostics/log.ts";
+import { appendBounded } from "../../../runtime/diagnostics/log-file.ts";
+import { LogReader } from "../../../runtime/diagnostics/log-reader.ts";
+import { collect, NO_COMMANDS, startBot, toolNamed } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
 
 const recordsIn = (file: string) =>
   readFileSync(file, "utf8")

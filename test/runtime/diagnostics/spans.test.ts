@@ -1,8 +1,8 @@
 import { context, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
 import { expect, onTestFinished, test } from "vitest";
-import { hasGlobalTracer, traceRuns } from "../../../runtime/diagnostics/spans.js";
-import { gate, startBot, toolNamed } from "../../support/bot.js";
+import { hasGlobalTracer, traceRuns } from "../../../runtime/diagnostics/spans.ts";
+import { gate, startBot, toolNamed } from "../../support/bot.ts";
 
 function startSdk({ global = false } = {}) {
   const exporter = new InMemorySpanExporter();

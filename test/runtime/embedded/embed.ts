@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { runEmbeddedPiAgent } from "../../../runtime/index.js";
-import { startProvider } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
+import { runEmbeddedPiAgent } from "../../../runtime/index.ts";
+import { startProvider } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
 
 /** The parameters of a usual call. `config` is laid over the configuration, and `ask` lays more over the rest. */
 export async function embed({ config = {}, ...options }: any = {}) {

@@ -2,14 +2,14 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { runEmbeddedPiAgent } from "../../../runtime/index.js";
-import { startBot, startProvider, storedMessages } from "../../support/bot.js";
-import { cli } from "../../support/cli.js";
-import { scratch } from "../../support/scratch.js";
-import { apiKey, writeProfiles } from "../auth/open-pool.js";
-import { writeTranscript } from "../context/chat.js";
-import { turns } from "../context/samples.js";
-import { agentDirWith, embed } from "./embed.js";
+import { runEmbeddedPiAgent } from "../../../runtime/index.ts";
+import { startBot, startProvider, storedMessages } from "../../support/bot.ts";
+import { cli } from "../../support/cli.ts";
+import { scratch } from "../../support/scratch.ts";
+import { apiKey, writeProfiles } from "../auth/open-pool.ts";
+import { writeTranscript } from "../context/chat.ts";
+import { turns } from "../context/samples.ts";
+import { agentDirWith, embed } from "./embed.ts";
 
 const referring = (source: string, id: string, provider = "anthropic") => ({
   type: "api_key",

@@ -1,12 +1,12 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { compactEmbeddedPiSessionDirect } from "../../../runtime/index.js";
-import { gate } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
-import { apiKey } from "../auth/open-pool.js";
-import { png } from "../sandbox/png.js";
-import { agentDirWith, embed } from "./embed.js";
+import { compactEmbeddedPiSessionDirect } from "../../../runtime/index.ts";
+import { gate } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
+import { apiKey } from "../auth/open-pool.ts";
+import { png } from "../sandbox/png.ts";
+import { agentDirWith, embed } from "./embed.ts";
 
 const write = (path: string) => ({ toolCalls: [{ name: "write", arguments: { path, content: "x" } }] });
 

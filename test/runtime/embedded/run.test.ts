@@ -1,11 +1,11 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { compactEmbeddedPiSessionDirect, FailoverError, runEmbeddedPiAgent } from "../../../runtime/index.js";
-import { storedMessages } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
-import { data, rawServer } from "../pi/wire/calls.js";
-import { embed } from "./embed.js";
+import { compactEmbeddedPiSessionDirect, FailoverError, runEmbeddedPiAgent } from "../../../runtime/index.ts";
+import { storedMessages } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
+import { data, rawServer } from "../pi/wire/calls.ts";
+import { embed } from "./embed.ts";
 
 test("two calls with one run id are two turns of one conversation", async () => {
   const { provider, params } = await embed({ steps: ["Hi.\nMEDIA:https://example.com/a.png", "再见"] });

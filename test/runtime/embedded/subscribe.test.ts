@@ -8,9 +8,9 @@ import {
   SettingsManager,
 } from "@mariozechner/pi-coding-agent";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { subscribeEmbeddedPiSession } from "../../../runtime/index.js";
-import { startProvider, toolNamed } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
+import { subscribeEmbeddedPiSession } from "../../../runtime/index.ts";
+import { startProvider, toolNamed } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
 
 const blockReplyChunking = { minChars: 3, maxChars: 100 };
 

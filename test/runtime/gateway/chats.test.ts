@@ -1,12 +1,12 @@
 import { renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { sessionKeyOf } from "../../../runtime/gateway/chats/access.js";
-import { ReactorError } from "../../../runtime/index.js";
-import { descendsFrom } from "../../../runtime/tools/sessions/family.js";
-import { gate, toolNamed } from "../../support/bot.js";
-import { until } from "../channels/platforms/harness.js";
-import { configured, Desk, open, paragraphs, startDesk } from "./rig.js";
+import { sessionKeyOf } from "../../../runtime/gateway/chats/access.ts";
+import { ReactorError } from "../../../runtime/index.ts";
+import { descendsFrom } from "../../../runtime/tools/sessions/family.ts";
+import { gate, toolNamed } from "../../support/bot.ts";
+import { until } from "../channels/platforms/harness.ts";
+import { configured, Desk, open, paragraphs, startDesk } from "./rig.ts";
 
 const echo = { respond: ({ prompt }: any) => `Re: ${prompt}` };
 const inGroup = (groupId: string) => ({ chat: { channel: "desk", to: groupId, groupId } });

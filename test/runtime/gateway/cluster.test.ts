@@ -1,11 +1,11 @@
 import { expect, onTestFinished, test } from "vitest";
-import { startWorker } from "../../../runtime/cluster/index.js";
-import { gate } from "../../support/bot.js";
-import { newSchema, usePostgres } from "../../support/postgres.js";
-import { scratch } from "../../support/scratch.js";
-import { PLATFORMS } from "../channels/platforms/all.js";
-import { startPlatform, until } from "../channels/platforms/harness.js";
-import { allEvents, call, configured, open } from "./rig.js";
+import { startWorker } from "../../../runtime/cluster/index.ts";
+import { gate } from "../../support/bot.ts";
+import { newSchema, usePostgres } from "../../support/postgres.ts";
+import { scratch } from "../../support/scratch.ts";
+import { PLATFORMS } from "../channels/platforms/all.ts";
+import { startPlatform, until } from "../channels/platforms/harness.ts";
+import { allEvents, call, configured, open } from "./rig.ts";
 
 const postgres = usePostgres();
 

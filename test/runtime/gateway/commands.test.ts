@@ -1,8 +1,8 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { until } from "../channels/platforms/harness.js";
-import { paragraphs, startDesk } from "./rig.js";
+import { until } from "../channels/platforms/harness.ts";
+import { paragraphs, startDesk } from "./rig.ts";
 
 const bob = { senderId: "bob" };
 

@@ -1,11 +1,11 @@
 import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { gate } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
-import { PLATFORMS } from "../channels/platforms/all.js";
-import { startPlatform, until } from "../channels/platforms/harness.js";
-import { call, configured, DESK, Desk, open } from "./rig.js";
+import { gate } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
+import { PLATFORMS } from "../channels/platforms/all.ts";
+import { startPlatform, until } from "../channels/platforms/harness.ts";
+import { call, configured, DESK, Desk, open } from "./rig.ts";
 
 const reference = (name: string) => `\${${name}}`;
 

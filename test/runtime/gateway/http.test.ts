@@ -3,10 +3,10 @@ import { request } from "node:http";
 import { connect } from "node:net";
 import { text as readAll } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
-import { serveAsNode } from "../../../runtime/tools/nodes/node-client.js";
-import { gate } from "../../support/bot.js";
-import { until } from "../channels/platforms/harness.js";
-import { allEvents, call, eventsOf, paragraphs, startDesk, TOKEN } from "./rig.js";
+import { serveAsNode } from "../../../runtime/tools/nodes/node-client.ts";
+import { gate } from "../../support/bot.ts";
+import { until } from "../channels/platforms/harness.ts";
+import { allEvents, call, eventsOf, paragraphs, startDesk, TOKEN } from "./rig.ts";
 
 const MESSAGES = "/sessions/web/messages";
 

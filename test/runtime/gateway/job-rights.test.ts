@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test } from "vitest";
-import { openFileStores } from "../../../runtime/stores/files/file-stores.js";
-import { jobsDocument } from "../../../runtime/tools/cron/jobs.js";
-import { scratch } from "../../support/scratch.js";
-import { until } from "../channels/platforms/harness.js";
-import { configured, Desk, open } from "./rig.js";
+import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
+import { jobsDocument } from "../../../runtime/tools/cron/jobs.ts";
+import { scratch } from "../../support/scratch.ts";
+import { until } from "../channels/platforms/harness.ts";
+import { configured, Desk, open } from "./rig.ts";
 
 test("jobs follow their authors' rights: paused for a stranger, kept for their return, and no longer an owner's", async () => {
   const schedule = { toolCalls: [{ name: "cron", arguments: { action: "add", prompt: "Ping", in: "1h" } }] };

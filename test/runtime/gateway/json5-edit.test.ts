@@ -1,8 +1,8 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import JSON5 from "json5";
 import { expect, test } from "vitest";
-import { setValue } from "../../../runtime/gateway/config/json5-edit.js";
-import { withoutSecrets } from "../../../runtime/gateway/config/secrets.js";
+import { setValue } from "../../../runtime/gateway/config/json5-edit.ts";
+import { withoutSecrets } from "../../../runtime/gateway/config/secrets.ts";
 
 const set = (text: string, path: string[], value: unknown) => setValue(text, path, value, JSON5.parse);
 
@@ -12,11 +12,11 @@ test("a new key goes last, laid out like its neighbours", () => {
   expect(set("{ a: 1 }", ["b"], 2)).toBe("{ a: 1, b: 2 }");
 });
 
-test("any edit changes just that value, and loses no comment beside it", () => {
+test("any edit changes just that value, and loses no comment beside it", async () => {
   const key = fc.constantFrom("a", "b", "c-d", "//", "'", "}");
   const leaf = fc.constantFrom(1, -0.5, true, null, "x", '/* "', "it's // {", [], [{ a: "]" }, 2]);
   const level = (inner: fc.Arbitrary<unknown>) => fc.dictionary(key, fc.oneof(leaf, inner), { noNullPrototype: true });
-  const gaps = fc.infiniteStream(fc.constantFrom("", " ", "\n  ", " /* ,} */ ", ' // "{\r\n'));
+  const gaps = fc.iterator(fc.constantFrom("", " ", "\n  ", " /* ,} */ ", ' // "{\r\n'), { minLength: Infinity });
   const path = fc.array(key, { minLength: 1, maxLength: 3 });
 
   const property = fc.property(
@@ -49,7 +49,7 @@ test("any edit changes just that value, and loses no comment beside it", () => {
       if (!isObject(replaced)) expect(comments(edited)).toBe(comments(text));
     },
   );
-  fc.assert(property, { seed: 8, numRuns: 2000 });
+  await fc.assert(property, { seed: 8, numRuns: 2000 });
 });
 
 test("a database's address is hidden, and a provider's plain one is not", () => {

@@ -2,12 +2,12 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { scratch } from "../../support/scratch.js";
-import { PLATFORMS } from "../channels/platforms/all.js";
-import { startPlatform, until } from "../channels/platforms/harness.js";
-import type { PlatformServer } from "../channels/platforms/server.js";
-import { png } from "../sandbox/png.js";
-import { configured, open } from "./rig.js";
+import { scratch } from "../../support/scratch.ts";
+import { PLATFORMS } from "../channels/platforms/all.ts";
+import { startPlatform, until } from "../channels/platforms/harness.ts";
+import type { PlatformServer } from "../channels/platforms/server.ts";
+import { png } from "../sandbox/png.ts";
+import { configured, open } from "./rig.ts";
 
 const POINTS = Array.from({ length: 60 }, (_, n) => `Point ${n} is **vital ${n}**, since 1 < 2 & so on for a while.`);
 const CODE = Array.from({ length: 200 }, (_, n) => `if (a < ${n} && b > ${n}) total_${n} += a * b;`);

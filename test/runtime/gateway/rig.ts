@@ -1,10 +1,10 @@
 import { onTestFinished } from "vitest";
-import { type GatewayOptions, startGateway } from "../../../runtime/gateway/index.js";
-import type { Channel, ChannelListener, Chat, InboundMessage, OutboundReply } from "../../../runtime/index.js";
-import type { ScriptedProviderOptions } from "../../../runtime/testing/index.js";
-import { startProvider } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
-import { until } from "../channels/platforms/harness.js";
+import { type GatewayOptions, startGateway } from "../../../runtime/gateway/index.ts";
+import type { Channel, ChannelListener, Chat, InboundMessage, OutboundReply } from "../../../runtime/index.ts";
+import type { ScriptedProviderOptions } from "../../../runtime/testing/index.ts";
+import { startProvider } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
+import { until } from "../channels/platforms/harness.ts";
 
 export const TOKEN = "the-gateway-token";
 

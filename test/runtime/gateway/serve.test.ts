@@ -1,12 +1,12 @@
 // `pi-reactor serve` as a real process.
 import { expect, test } from "vitest";
-import { gate } from "../../support/bot.js";
-import { configFile, startNode } from "../../support/cli.js";
-import { scratch } from "../../support/scratch.js";
-import { PLATFORMS } from "../channels/platforms/all.js";
-import { startPlatform, until } from "../channels/platforms/harness.js";
-import { BUILT } from "../cluster/rig.js";
-import { configured, paragraphs } from "./rig.js";
+import { gate } from "../../support/bot.ts";
+import { configFile, startNode } from "../../support/cli.ts";
+import { scratch } from "../../support/scratch.ts";
+import { PLATFORMS } from "../channels/platforms/all.ts";
+import { startPlatform, until } from "../channels/platforms/harness.ts";
+import { BUILT } from "../cluster/rig.ts";
+import { configured, paragraphs } from "./rig.ts";
 
 async function prepare(script: Parameters<typeof configured>[0]) {
   const server = await startPlatform(PLATFORMS.telegram);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { classifyFailoverReason, describeFailure, isContextOverflowError } from "../../../runtime/models/classify.js";
+import { classifyFailoverReason, describeFailure, isContextOverflowError } from "../../../runtime/models/classify.ts";
 
 test.each([
   // A free allowance does not come back within the minute, as a paid allocation does.

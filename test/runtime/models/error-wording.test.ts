@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { classifyFailoverReason } from "../../../runtime/models/classify.js";
+import { classifyFailoverReason } from "../../../runtime/models/classify.ts";
 
 const reads = (kind: string, rows: [string, number | undefined, string][]) =>
   test.each(rows)(`${kind}: %s from %s %s`, (reason, status, text) => {

@@ -3,13 +3,13 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getModels, getSupportedThinkingLevels } from "@mariozechner/pi-ai";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { parseConfig } from "../../../runtime/config/load.js";
-import type { ConfigInput } from "../../../runtime/config/schema.js";
-import { DEFAULT_MODELS } from "../../../runtime/models/defaults.js";
-import { createModels } from "../../../runtime/models/resolve.js";
-import { catalogue } from "../../../runtime/pi/catalogue.js";
-import { scratch } from "../../support/scratch.js";
-import { openPool } from "../auth/open-pool.js";
+import { parseConfig } from "../../../runtime/config/load.ts";
+import type { ConfigInput } from "../../../runtime/config/schema.ts";
+import { DEFAULT_MODELS } from "../../../runtime/models/defaults.ts";
+import { createModels } from "../../../runtime/models/resolve.ts";
+import { catalogue } from "../../../runtime/pi/catalogue.ts";
+import { scratch } from "../../support/scratch.ts";
+import { openPool } from "../auth/open-pool.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 

@@ -2,8 +2,8 @@ import { getEventListeners } from "node:events";
 import { LLMock } from "@copilotkit/aimock";
 import { fauxAssistantMessage, registerFauxProvider } from "@mariozechner/pi-ai";
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { FAILURE_REASONS } from "../../../machines/failure.js";
-import { APIS, call, KEY, modelAt, scripted, start, user } from "./wire/calls.js";
+import { FAILURE_REASONS } from "../../../machines/failure.ts";
+import { APIS, call, KEY, modelAt, scripted, start, user } from "./wire/calls.ts";
 
 const nodeFetch = globalThis.fetch;
 const write = { name: "write", arguments: { path: "a.txt", content: "héllo 🌍 ".repeat(20) } };

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
-import type { ModelSpec } from "../../../runtime/models/model.js";
-import type { ModelRequest } from "../../../runtime/pi/model-call.js";
-import { call, modelAt, rawServer, user } from "./wire/calls.js";
+import type { ModelSpec } from "../../../runtime/models/model.ts";
+import type { ModelRequest } from "../../../runtime/pi/model-call.ts";
+import { call, modelAt, rawServer, user } from "./wire/calls.ts";
 
 async function sent(api: string, model: Partial<ModelSpec>, request?: Partial<ModelRequest>) {
   const server = await rawServer("");

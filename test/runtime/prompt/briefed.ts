@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { collect, startBot } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
+import { collect, startBot } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
 
 /** A bot on a workspace with these files. `prompt` sends a message and gives the system prompt that went with it. */
 export async function briefed(files: Record<string, string | Buffer> = {}, options: any = {}) {

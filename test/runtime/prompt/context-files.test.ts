@@ -1,9 +1,9 @@
 import { rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { estimateTokens } from "../../../runtime/context/window.js";
-import { scratch } from "../../support/scratch.js";
-import { briefed } from "./briefed.js";
+import { estimateTokens } from "../../../runtime/context/window.ts";
+import { scratch } from "../../support/scratch.ts";
+import { briefed } from "./briefed.ts";
 
 const filesIn = (prompt: string) => [...prompt.matchAll(/^### (\S+\.md)$/gm)].map(([, name]) => name);
 

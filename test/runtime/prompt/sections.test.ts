@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 
-import { createPrompter } from "../../../runtime/prompt/system-prompt.js";
-import { modelOf, settingsOf } from "../context/samples.js";
+import { createPrompter } from "../../../runtime/prompt/system-prompt.ts";
+import { modelOf, settingsOf } from "../context/samples.ts";
 
 const CODING = ["read", "write", "exec", "memory_search"];
 

@@ -1,9 +1,9 @@
 import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { loadSkills } from "../../../runtime/prompt/skill-files.js";
-import { scratch } from "../../support/scratch.js";
-import { briefed, skill } from "./briefed.js";
+import { loadSkills } from "../../../runtime/prompt/skill-files.ts";
+import { scratch } from "../../support/scratch.ts";
+import { briefed, skill } from "./briefed.ts";
 
 const listed = (prompt: string) => [...prompt.matchAll(/^- (.+) \(skills\/.*?\): /gm)].map(([, name]) => name);
 

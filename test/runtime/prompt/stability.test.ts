@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { toolNamed, WIRE_FORMATS } from "../../support/bot.js";
-import { briefed, skill } from "./briefed.js";
+import { toolNamed, WIRE_FORMATS } from "../../support/bot.ts";
+import { briefed, skill } from "./briefed.ts";
 
 /** pi moves Anthropic's cache marker to the last message, which is no part of what is cached. */
 const bytes = (value: unknown) => JSON.stringify(value, (key, inner) => (key === "cache_control" ? undefined : inner));

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { hasBubblewrap, rig } from "../tools/scratch-toolbox.js";
-import { commandSuite, isolationSuite } from "./suite.js";
+import { hasBubblewrap, rig } from "../tools/scratch-toolbox.ts";
+import { commandSuite, isolationSuite } from "./suite.ts";
 
 commandSuite({ backend: "bubblewrap" }, hasBubblewrap, "bubblewrap");
 isolationSuite({ backend: "bubblewrap" });

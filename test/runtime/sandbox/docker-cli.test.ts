@@ -1,9 +1,9 @@
 import { chmodSync, existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { scratch } from "../../support/scratch.js";
-import { rig, sharedRig } from "../tools/scratch-toolbox.js";
-import { plant } from "../tools/toolbox-rig.js";
+import { scratch } from "../../support/scratch.ts";
+import { rig, sharedRig } from "../tools/scratch-toolbox.ts";
+import { plant } from "../tools/toolbox-rig.ts";
 
 afterEach(() => void vi.unstubAllEnvs());
 

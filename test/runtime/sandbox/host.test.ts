@@ -1,3 +1,3 @@
-import { commandSuite } from "./suite.js";
+import { commandSuite } from "./suite.ts";
 
 commandSuite({ mode: "off" }, process.platform === "linux", "Linux's flock and setsid");

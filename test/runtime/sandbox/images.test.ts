@@ -1,12 +1,12 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { resizeImage } from "../../../runtime/pi/resize-image.js";
-import { imageHeader } from "../../../runtime/sandbox/image-header.js";
-import { checkImages, promptImages } from "../../../runtime/sandbox/images.js";
-import { sharedRig } from "../tools/scratch-toolbox.js";
-import { plant } from "../tools/toolbox-rig.js";
-import { png } from "./png.js";
+import { resizeImage } from "../../../runtime/pi/resize-image.ts";
+import { imageHeader } from "../../../runtime/sandbox/image-header.ts";
+import { checkImages, promptImages } from "../../../runtime/sandbox/images.ts";
+import { sharedRig } from "../tools/scratch-toolbox.ts";
+import { plant } from "../tools/toolbox-rig.ts";
+import { png } from "./png.ts";
 
 async function setUp() {
   const rig = sharedRig();

@@ -5,11 +5,11 @@ import { closeSync, existsSync, openSync, readdirSync, renameSync, symlinkSync }
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
-import { INSTRUCTION_FILES } from "../../../runtime/sandbox/instructions.js";
-import { needs } from "../../support/programs.js";
-import { scratch } from "../../support/scratch.js";
-import { rig, sharedRig } from "../tools/scratch-toolbox.js";
-import { plant } from "../tools/toolbox-rig.js";
+import { INSTRUCTION_FILES } from "../../../runtime/sandbox/instructions.ts";
+import { needs } from "../../support/programs.ts";
+import { scratch } from "../../support/scratch.ts";
+import { rig, sharedRig } from "../tools/scratch-toolbox.ts";
+import { plant } from "../tools/toolbox-rig.ts";
 
 const eventually = (check: () => unknown) => vi.waitFor(check, { timeout: 30_000, interval: 20 });
 
@@ -27,7 +27,7 @@ export function commandSuite(sandbox: object, available: boolean, what: string) 
 
   function startHost(folder: string, workspace: string, command: string, stdio: any = ["pipe", "ignore", "inherit"]) {
     const args = [join(import.meta.dirname, "orphan-host.ts"), folder, JSON.stringify({ workspace, sandbox }), command];
-    const host = spawn(process.execPath, ["--import", "tsx", ...args], { stdio });
+    const host = spawn(process.execPath, [...args], { stdio });
     onTestFinished(() => void host.kill("SIGKILL"));
     return host;
   }

@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { admitMedia } from "../../../runtime/sandbox/media.js";
-import { readPinned } from "../../../runtime/sandbox/pinned-files.js";
-import { scratch } from "../../support/scratch.js";
-import { rig, sharedRig } from "../tools/scratch-toolbox.js";
-import { plant } from "../tools/toolbox-rig.js";
+import { admitMedia } from "../../../runtime/sandbox/media.ts";
+import { readPinned } from "../../../runtime/sandbox/pinned-files.ts";
+import { scratch } from "../../support/scratch.ts";
+import { rig, sharedRig } from "../tools/scratch-toolbox.ts";
+import { plant } from "../tools/toolbox-rig.ts";
 
 test("each session has a folder of its own, made by its first write and erased with it", async () => {
   const { toolbox, call, names, stateDir } = rig();

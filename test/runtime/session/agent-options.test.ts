@@ -1,6 +1,6 @@
 // A host may give an agent new options with every message.
 import { expect, test } from "vitest";
-import { startBot, textsOf, toolNamed } from "../../support/bot.js";
+import { startBot, textsOf, toolNamed } from "../../support/bot.ts";
 
 test("new options hold from the next message, and a background command carries over", async () => {
   const { runtime, provider } = await startBot({

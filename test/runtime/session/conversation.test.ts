@@ -13,8 +13,8 @@ import {
   toolNamed,
   transcriptFiles,
   WIRE_FORMATS,
-} from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
+} from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
 
 describe.each(WIRE_FORMATS)("over %s", (api) => {
   test("a message gets its replies, a result and a bill", async () => {

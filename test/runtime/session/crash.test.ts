@@ -1,9 +1,9 @@
 import { fileURLToPath } from "node:url";
 import { expect, test, vi } from "vitest";
-import { FileSession } from "../../../runtime/stores/files/file-session.js";
-import { collect, gate, startBot, storedMessages, textsOf, transcriptFiles } from "../../support/bot.js";
-import { startNode } from "../../support/cli.js";
-import { survive } from "./kill-run.js";
+import { FileSession } from "../../../runtime/stores/files/file-session.ts";
+import { collect, gate, startBot, storedMessages, textsOf, transcriptFiles } from "../../support/bot.ts";
+import { startNode } from "../../support/cli.ts";
+import { survive } from "./kill-run.ts";
 
 const HOST = fileURLToPath(new URL("plain-host.mjs", import.meta.url));
 const startHost = ({ config, stateDir }: any, messages: string[][] = []) =>

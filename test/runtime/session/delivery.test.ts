@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
-import { collect, startBot, toolNamed } from "../../support/bot.js";
+import { collect, startBot, toolNamed } from "../../support/bot.ts";
 
 const chunking = { minChars: 3, maxChars: 100 };
 const THREE_BLOCKS = "One.\n\nTwo.\n\nThree.";

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { collect, gate, startBot, storedMessages, textsOf, toolNamed, transcriptFiles } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
+import { collect, gate, startBot, storedMessages, textsOf, toolNamed, transcriptFiles } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
 
 const never = () => new Promise(() => {});
 const impatient = { extensionTimeoutSeconds: 0.3 };

@@ -1,6 +1,6 @@
 import { onTestFinished, vi } from "vitest";
-import { storageError } from "../../../runtime/stores/errors.js";
-import { FileSession } from "../../../runtime/stores/files/file-session.js";
+import { storageError } from "../../../runtime/stores/errors.ts";
+import { FileSession } from "../../../runtime/stores/files/file-session.ts";
 
 const WRITES = {
   transcript: ["append"],

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { expect, test, vi } from "vitest";
-import { gate, startBot, storedMessages, textsOf, toolNamed, transcriptFiles } from "../../support/bot.js";
-import { failingDisk } from "./failing-store.js";
+import { gate, startBot, storedMessages, textsOf, toolNamed, transcriptFiles } from "../../support/bot.ts";
+import { failingDisk } from "./failing-store.ts";
 
 const chunking = { minChars: 3, maxChars: 100 };
 

@@ -1,8 +1,8 @@
 // Deltas that nobody watches, and that cannot end a block, gather on the wire.
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { collect, gate, startBot, WIRE_FORMATS } from "../../support/bot.js";
-import { APIS, call, chunk, modelAt, rawServer, scripted, start } from "../pi/wire/calls.js";
+import { collect, gate, startBot, WIRE_FORMATS } from "../../support/bot.ts";
+import { APIS, call, chunk, modelAt, rawServer, scripted, start } from "../pi/wire/calls.ts";
 
 afterEach(() => {
   vi.useRealTimers();

@@ -2,11 +2,11 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { SessionManager } from "@mariozechner/pi-coding-agent";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect } from "vitest";
-import { startProvider, storedMessages, transcriptFiles } from "../../support/bot.js";
-import { startNode } from "../../support/cli.js";
-import { scratch } from "../../support/scratch.js";
+import { startProvider, storedMessages, transcriptFiles } from "../../support/bot.ts";
+import { startNode } from "../../support/cli.ts";
+import { scratch } from "../../support/scratch.ts";
 
 const HOST = fileURLToPath(new URL("crashing-host.mjs", import.meta.url));
 /** Each session's key is its queue mode. */
@@ -43,7 +43,7 @@ export async function survive(kills: number, seed: number): Promise<string[]> {
     startNode([HOST, JSON.stringify({ config, stateDir, log, sessions: SESSIONS, ...plan })]).ended;
 
   let [batch, killsInBatch] = [0, 0];
-  for (const share of fc.sample(fc.noBias(fc.nat(POINTS)), { seed, numRuns: kills })) {
+  for (const share of await fc.sample(fc.noBias(fc.nat(POINTS)), { seed, numRuns: kills })) {
     // A restart has less of its batch left, and its own first steps are worth hitting.
     const killAt = killsInBatch % KILLS_PER_BATCH === 0 ? share : Math.floor(share ** 2 / POINTS / 2);
     const killFrom = killsInBatch === KILLS_PER_BATCH ? batch + 1 : batch;

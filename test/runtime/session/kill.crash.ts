@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { survive } from "./kill-run.js";
+import { survive } from "./kill-run.ts";
 
 test.each([1, 2, 3, 4, 5])(
   "40 kills with the seed %i lose nothing and repeat nothing",

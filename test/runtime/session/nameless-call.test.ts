@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { startBot, WIRE_FORMATS } from "../../support/bot.js";
+import { startBot, WIRE_FORMATS } from "../../support/bot.ts";
 
 test.each(WIRE_FORMATS)("%s: a tool call with no name fails, and the run goes on", async (api) => {
   const { session } = await startBot({ api, steps: [{ toolCalls: [{ arguments: {} } as any] }, "Sorry."] });

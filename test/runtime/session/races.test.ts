@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { gate, startBot, storedMessages, textsOf, toolNamed, transcriptFiles } from "../../support/bot.js";
+import { gate, startBot, storedMessages, textsOf, toolNamed, transcriptFiles } from "../../support/bot.ts";
 
 const never = () => new Promise(() => {});
 

@@ -1,9 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { createRuntime } from "../../../runtime/index.js";
-import { collect, NO_COMMANDS, startBot, startRuntime } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
+import { createRuntime } from "../../../runtime/index.ts";
+import { collect, NO_COMMANDS, startBot, startRuntime } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
 
 const circular: any = {};
 circular.self = circular;

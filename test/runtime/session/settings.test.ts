@@ -1,9 +1,9 @@
 // Each of these settings is followed from the configuration to what the provider or the host sees.
 import { expect, test } from "vitest";
-import { collect, gate, startBot, textsOf, toolNamed } from "../../support/bot.js";
-import { botWith } from "../context/chat.js";
-import { assistant, call, result, user, words } from "../context/samples.js";
-import { briefed, skill } from "../prompt/briefed.js";
+import { collect, gate, startBot, textsOf, toolNamed } from "../../support/bot.ts";
+import { botWith } from "../context/chat.ts";
+import { assistant, call, result, user, words } from "../context/samples.ts";
+import { briefed, skill } from "../prompt/briefed.ts";
 
 const blockStreamingChunk = { minChars: 1 };
 

@@ -1,6 +1,6 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { startBot, toolNamed } from "../../support/bot.js";
+import { startBot, toolNamed } from "../../support/bot.ts";
 
 const chunking = { minChars: 3, maxChars: 100 };
 const MODES = ["followup", "collect", "steer", "interrupt"];

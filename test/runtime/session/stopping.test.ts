@@ -9,7 +9,7 @@ import {
   textsOf,
   toolNamed,
   transcriptFiles,
-} from "../../support/bot.js";
+} from "../../support/bot.ts";
 
 const chunking = { minChars: 5, maxChars: 100 };
 const never = () => new Promise(() => {});

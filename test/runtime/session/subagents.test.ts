@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { gate, startBot, textsOf } from "../../support/bot.js";
+import { gate, startBot, textsOf } from "../../support/bot.ts";
 
 const calls = (name: string, ...all: object[]) => ({
   toolCalls: all.map((args) => ({ name, arguments: args as any })),

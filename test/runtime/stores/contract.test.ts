@@ -1,12 +1,12 @@
 // What sessions may rely on, whichever stores they are given.
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, type TestContext, test } from "vitest";
-import { openPostgresStores } from "../../../runtime/cluster/postgres/postgres-stores.js";
-import { openFileStores } from "../../../runtime/stores/files/file-stores.js";
-import type { Stores } from "../../../runtime/stores/stores.js";
-import { newSchema, usePostgres } from "../../support/postgres.js";
-import { scratch } from "../../support/scratch.js";
-import { address, chain, counter, entry, header, holding, reply, request, result, turn } from "./samples.js";
+import { openPostgresStores } from "../../../runtime/cluster/postgres/postgres-stores.ts";
+import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
+import type { Stores } from "../../../runtime/stores/stores.ts";
+import { newSchema, usePostgres } from "../../support/postgres.ts";
+import { scratch } from "../../support/scratch.ts";
+import { address, chain, counter, entry, header, holding, reply, request, result, turn } from "./samples.ts";
 
 const postgres = usePostgres();
 

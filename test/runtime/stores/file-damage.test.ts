@@ -1,11 +1,11 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { SessionManager } from "@mariozechner/pi-coding-agent";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { openFileStores } from "../../../runtime/stores/files/file-stores.js";
-import { scratch } from "../../support/scratch.js";
-import { address, chain, entry, header, holding, reply, request, turn } from "./samples.js";
+import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
+import { scratch } from "../../support/scratch.ts";
+import { address, chain, entry, header, holding, reply, request, turn } from "./samples.ts";
 
 const line = (record: unknown) => `${JSON.stringify(record)}\n`;
 const H = line(header());

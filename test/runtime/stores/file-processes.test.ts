@@ -1,10 +1,10 @@
 import { closeSync, openSync, readdirSync, readFileSync, utimesSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openFileStores } from "../../../runtime/stores/files/file-stores.js";
-import { scratch } from "../../support/scratch.js";
-import { address, chain, counter, entry, header, holding, turn } from "./samples.js";
-import { startChild } from "./start-child.js";
+import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
+import { scratch } from "../../support/scratch.ts";
+import { address, chain, counter, entry, header, holding, turn } from "./samples.ts";
+import { startChild } from "./start-child.ts";
 
 async function setUp() {
   const state = scratch();

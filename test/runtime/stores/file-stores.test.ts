@@ -2,9 +2,9 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { SessionManager } from "@mariozechner/pi-coding-agent";
 import { expect, test } from "vitest";
-import { openFileStores } from "../../../runtime/stores/files/file-stores.js";
-import { scratch } from "../../support/scratch.js";
-import { address, chain, counter, entry, header, holding, request, turn } from "./samples.js";
+import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
+import { scratch } from "../../support/scratch.ts";
+import { address, chain, counter, entry, header, holding, request, turn } from "./samples.ts";
 
 async function setUp() {
   const state = join(scratch(), "deep", "state");

@@ -2,8 +2,8 @@ import fs, { readdirSync, readFileSync, renameSync, statSync, writeFileSync } fr
 import { syncBuiltinESMExports } from "node:module";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { lockFile } from "../../../runtime/stores/files/lock.js";
-import { scratch } from "../../support/scratch.js";
+import { lockFile } from "../../../runtime/stores/files/lock.ts";
+import { scratch } from "../../support/scratch.ts";
 
 function setUp() {
   const folder = scratch();

@@ -2,11 +2,11 @@ import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { inspect } from "node:util";
 import { expect, onTestFinished, type TestContext, test, vi } from "vitest";
-import type { PostgresOptions } from "../../../runtime/cluster/postgres/database.js";
-import { openPostgresStores } from "../../../runtime/cluster/postgres/postgres-stores.js";
-import { newSchema, usePostgres } from "../../support/postgres.js";
-import { address, chain, counter, entry, header, holding, request, turn } from "./samples.js";
-import { startChild } from "./start-child.js";
+import type { PostgresOptions } from "../../../runtime/cluster/postgres/database.ts";
+import { openPostgresStores } from "../../../runtime/cluster/postgres/postgres-stores.ts";
+import { newSchema, usePostgres } from "../../support/postgres.ts";
+import { address, chain, counter, entry, header, holding, request, turn } from "./samples.ts";
+import { startChild } from "./start-child.ts";
 
 const postgres = usePostgres();
 

@@ -1,8 +1,8 @@
 // Each folder in released/ is a state folder as that version left it, and must never be edited or written again.
 import { cpSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { startBot, textsOf } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
+import { startBot, textsOf } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
 
 test("what 0.1.0 stored opens whole: the history, a run under way, a known message, a job and a cooldown", async () => {
   // Within the hours for which the first key was disabled, and too soon for a probe.

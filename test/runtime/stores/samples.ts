@@ -1,6 +1,6 @@
-import type { RunReply, RunRequest, RunResult } from "../../../runtime/stores/run.js";
-import type { DocumentSpec, Lease, SessionStore } from "../../../runtime/stores/stores.js";
-import type { Entry, TranscriptHeader } from "../../../runtime/stores/transcript.js";
+import type { RunReply, RunRequest, RunResult } from "../../../runtime/stores/run.ts";
+import type { DocumentSpec, Lease, SessionStore } from "../../../runtime/stores/stores.ts";
+import type { Entry, TranscriptHeader } from "../../../runtime/stores/transcript.ts";
 
 const timestamp = "2026-03-01T10:15:00.000Z";
 const usage = { input: 1, output: 1, cacheRead: 0, cacheWrite: 0, total: 2 };

@@ -9,7 +9,7 @@ const script = fileURLToPath(new URL("child.ts", import.meta.url));
 /** Starts a scene of child.ts, under `ulimit <limit>` if one is given. */
 export function startChild(args: readonly string[], limit?: string) {
   const shell = `${limit ? `ulimit ${limit} && ` : ""}exec "$@"`;
-  const child = spawn("sh", ["-c", shell, "sh", process.execPath, "--import", "tsx", script, ...args], {
+  const child = spawn("sh", ["-c", shell, "sh", process.execPath, script, ...args], {
     stdio: ["pipe", "pipe", "inherit"],
   });
   onTestFinished(() => void child.kill("SIGKILL"));

@@ -1,9 +1,9 @@
 import { type AssistantMessage, type Message, streamSimple } from "@mariozechner/pi-ai";
 import { describe, expect, test } from "vitest";
-import { parseConfig } from "../../../runtime/config/load.js";
-import { toPiModel } from "../../../runtime/pi/model-call.js";
-import type { ScriptedProvider } from "../../../runtime/testing/index.js";
-import { APIS, modelAt, scripted, user } from "../pi/wire/calls.js";
+import { parseConfig } from "../../../runtime/config/load.ts";
+import { toPiModel } from "../../../runtime/pi/model-call.ts";
+import type { ScriptedProvider } from "../../../runtime/testing/index.ts";
+import { APIS, modelAt, scripted, user } from "../pi/wire/calls.ts";
 
 describe.each(APIS)("with plain pi on %s", (api) => {
   const tools = [{ name: "read", description: "Reads.", parameters: { type: "object", properties: {} } }];

@@ -1,11 +1,11 @@
 // The tools as an agent uses them: through the runtime, pi and a provider on a socket.
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { createRuntime } from "../../../runtime/index.js";
-import { type ScriptedStep, startScriptedProvider } from "../../../runtime/testing/index.js";
-import { needs } from "../../support/programs.js";
-import { scratch } from "../../support/scratch.js";
-import { hasBubblewrap } from "./scratch-toolbox.js";
+import { createRuntime } from "../../../runtime/index.ts";
+import { type ScriptedStep, startScriptedProvider } from "../../../runtime/testing/index.ts";
+import { needs } from "../../support/programs.ts";
+import { scratch } from "../../support/scratch.ts";
+import { hasBubblewrap } from "./scratch-toolbox.ts";
 
 async function start(steps: ScriptedStep[], tools = {}) {
   const provider = await startScriptedProvider();

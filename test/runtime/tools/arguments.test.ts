@@ -1,7 +1,7 @@
 // Arguments as models really write them, for any tool.
 import { expect, test } from "vitest";
-import { toolNamed } from "../../support/bot.js";
-import { startCaller } from "./through-runtime.js";
+import { toolNamed } from "../../support/bot.ts";
+import { startCaller } from "./through-runtime.ts";
 
 const line = { type: "object", properties: { unitPrice: { type: "number" }, note: { type: "string" } } };
 const parameters = {

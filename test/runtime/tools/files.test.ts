@@ -2,9 +2,9 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, readdirSync, readFileSync, statSync, symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { INSTRUCTION_FILES } from "../../../runtime/sandbox/instructions.js";
-import { rig, sharedRig } from "./scratch-toolbox.js";
-import { plant } from "./toolbox-rig.js";
+import { INSTRUCTION_FILES } from "../../../runtime/sandbox/instructions.ts";
+import { rig, sharedRig } from "./scratch-toolbox.ts";
+import { plant } from "./toolbox-rig.ts";
 
 const openai = { model: "openai/gpt-5" };
 const patch = (body: string) => ({ input: `*** Begin Patch\n${body}\n*** End Patch` });

@@ -1,8 +1,8 @@
 import { expect, test, vi } from "vitest";
-import { type Tool, textResult } from "../../../runtime/tools/tool.js";
-import { png } from "../sandbox/png.js";
-import { rig } from "./scratch-toolbox.js";
-import { type Caller, type RigOptions, textOf } from "./toolbox-rig.js";
+import { type Tool, textResult } from "../../../runtime/tools/tool.ts";
+import { png } from "../sandbox/png.ts";
+import { rig } from "./scratch-toolbox.ts";
+import { type Caller, type RigOptions, textOf } from "./toolbox-rig.ts";
 
 function run(execute: (...call: Parameters<Tool["execute"]>) => any, options: RigOptions = {}, caller: Caller = {}) {
   const hostTools = [{ name: "probe", description: "", parameters: { type: "object" }, execute }];

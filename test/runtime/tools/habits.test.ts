@@ -2,12 +2,12 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { toolNamed } from "../../support/bot.js";
-import { needs } from "../../support/programs.js";
-import { startSite } from "../../support/site.js";
-import { png } from "../sandbox/png.js";
-import { hasBubblewrap } from "./scratch-toolbox.js";
-import { startCaller } from "./through-runtime.js";
+import { toolNamed } from "../../support/bot.ts";
+import { needs } from "../../support/programs.ts";
+import { startSite } from "../../support/site.ts";
+import { png } from "../sandbox/png.ts";
+import { hasBubblewrap } from "./scratch-toolbox.ts";
+import { startCaller } from "./through-runtime.ts";
 
 const idOf = (text: string) => /sessionId (\w+)/.exec(text)![1];
 const onHost = { defaults: { sandbox: { mode: "off" } } };

@@ -1,10 +1,10 @@
 import { expect, test, vi } from "vitest";
-import { webSchema } from "../../../runtime/config/web.js";
-import { imageTool } from "../../../runtime/tools/image.js";
-import { caller } from "../../support/call-tool.js";
-import { startSite } from "../../support/site.js";
-import { sharedRig } from "./scratch-toolbox.js";
-import { plant } from "./toolbox-rig.js";
+import { webSchema } from "../../../runtime/config/web.ts";
+import { imageTool } from "../../../runtime/tools/image.ts";
+import { caller } from "../../support/call-tool.ts";
+import { startSite } from "../../support/site.ts";
+import { sharedRig } from "./scratch-toolbox.ts";
+import { plant } from "./toolbox-rig.ts";
 
 const data = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 const png = Buffer.from(data, "base64");

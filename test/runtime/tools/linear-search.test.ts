@@ -1,8 +1,8 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { linearIndexOf } from "../../../runtime/tools/linear-search.js";
+import { linearIndexOf } from "../../../runtime/tools/linear-search.ts";
 
-test("finds what indexOf finds in repetitive text", () => {
+test("finds what indexOf finds in repetitive text", async () => {
   const run = fc.tuple(fc.constantFrom("a", "ab", "aab", "😀"), fc.nat(300)).map(([unit, count]) => unit.repeat(count));
   const runs = fc.array(run, { maxLength: 12 }).map((parts) => parts.join(""));
   const ending = fc.constantFrom("", "a", "b");
@@ -17,5 +17,5 @@ test("finds what indexOf finds in repetitive text", () => {
       expect(linearIndexOf(text, sought, from)).toBe(text.indexOf(sought, from));
     },
   );
-  fc.assert(property, { seed: 3, numRuns: 3000 });
+  await fc.assert(property, { seed: 3, numRuns: 3000 });
 });

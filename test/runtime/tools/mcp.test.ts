@@ -6,7 +6,7 @@ import { json, text } from "node:stream/consumers";
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { shop } from "./mcp-server.mjs";
-import { rig } from "./scratch-toolbox.js";
+import { rig } from "./scratch-toolbox.ts";
 
 const stdio = { command: process.execPath, args: [join(import.meta.dirname, "mcp-server.mjs"), "stdio"] };
 const start = (servers: object, tools = {}) =>

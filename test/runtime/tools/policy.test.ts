@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
-import { textResult } from "../../../runtime/tools/tool.js";
-import { rig } from "./scratch-toolbox.js";
-import type { Caller } from "./toolbox-rig.js";
+import { textResult } from "../../../runtime/tools/tool.ts";
+import { rig } from "./scratch-toolbox.ts";
+import type { Caller } from "./toolbox-rig.ts";
 
 const tool = (name: string, more = {}) => ({
   name,

@@ -1,9 +1,9 @@
 import { validateToolArguments } from "@mariozechner/pi-ai";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { normaliseSchema } from "../../../runtime/tools/schema.js";
-import { rig } from "./scratch-toolbox.js";
-import { textOf } from "./toolbox-rig.js";
+import { normaliseSchema } from "../../../runtime/tools/schema.ts";
+import { rig } from "./scratch-toolbox.ts";
+import { textOf } from "./toolbox-rig.ts";
 
 const node = z.object({
   name: z.string(),

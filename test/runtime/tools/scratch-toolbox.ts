@@ -2,8 +2,8 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { scratch } from "../../support/scratch.js";
-import { type RigOptions, rigIn } from "./toolbox-rig.js";
+import { scratch } from "../../support/scratch.ts";
+import { type RigOptions, rigIn } from "./toolbox-rig.ts";
 
 export const hasBubblewrap = spawnSync("bwrap", ["--unshare-all", "--ro-bind", "/", "/", "true"]).status === 0;
 

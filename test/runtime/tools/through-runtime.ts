@@ -1,8 +1,8 @@
 import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { startBot } from "../../support/bot.js";
-import { scratch } from "../../support/scratch.js";
-import { plant } from "./toolbox-rig.js";
+import { startBot } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
+import { plant } from "./toolbox-rig.ts";
 
 type Call = [name: string, args: Record<string, unknown>];
 

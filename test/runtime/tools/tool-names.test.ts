@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { meantTool } from "../../../runtime/tools/tool-names.js";
-import { storedMessages, toolNamed, transcriptFiles, WIRE_FORMATS } from "../../support/bot.js";
-import { startCaller } from "./through-runtime.js";
+import { meantTool } from "../../../runtime/tools/tool-names.ts";
+import { storedMessages, toolNamed, transcriptFiles, WIRE_FORMATS } from "../../support/bot.ts";
+import { startCaller } from "./through-runtime.ts";
 
 test.each([
   ["Read", "read exec", "read"],

@@ -1,12 +1,12 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { settingsFor } from "../../../runtime/config/agent-settings.js";
-import { parseConfig } from "../../../runtime/config/load.js";
-import type { ModelSpec } from "../../../runtime/models/model.js";
-import { fileTools } from "../../../runtime/pi/file-tools.js";
-import type { RunOptions } from "../../../runtime/stores/run.js";
-import type { ToolResult, ToolScope } from "../../../runtime/tools/tool.js";
-import { createToolbox, type ToolboxOptions } from "../../../runtime/tools/toolbox.js";
+import { settingsFor } from "../../../runtime/config/agent-settings.ts";
+import { parseConfig } from "../../../runtime/config/load.ts";
+import type { ModelSpec } from "../../../runtime/models/model.ts";
+import { fileTools } from "../../../runtime/pi/file-tools.ts";
+import type { RunOptions } from "../../../runtime/stores/run.ts";
+import type { ToolResult, ToolScope } from "../../../runtime/tools/tool.ts";
+import { createToolbox, type ToolboxOptions } from "../../../runtime/tools/toolbox.ts";
 
 export interface RigOptions extends Partial<Omit<ToolboxOptions, "config">> {
   config?: Record<string, any>;

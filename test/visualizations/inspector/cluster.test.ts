@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { startCluster } from "../../runtime/cluster/rig.js";
-import { gate } from "../../support/bot.js";
-import { inspect, openPage } from "../../support/inspector.js";
-import { usePostgres } from "../../support/postgres.js";
+import { startCluster } from "../../runtime/cluster/rig.ts";
+import { gate } from "../../support/bot.ts";
+import { inspect, openPage } from "../../support/inspector.ts";
+import { usePostgres } from "../../support/postgres.ts";
 
 const postgres = usePostgres();
 

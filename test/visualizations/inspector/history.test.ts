@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { History } from "../../../visualizations/inspector/history.js";
-import { Story } from "../../../visualizations/inspector/page/story.js";
+import { History } from "../../../visualizations/inspector/history.ts";
+import { Story } from "../../../visualizations/inspector/page/story.ts";
 
 const LIMITS = { sessions: 10, charsPerSession: 2_000, chars: 6_000 };
 const notice = { type: "notice", kind: "warning", text: "x".repeat(100) } as const;

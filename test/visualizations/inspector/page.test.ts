@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { Subject } from "rxjs";
 import { expect, test } from "vitest";
-import { gate, startBot, toolNamed } from "../../support/bot.js";
-import { inspect, openPage, saveRecording } from "../../support/inspector.js";
-import { startSite } from "../../support/site.js";
+import { gate, startBot, toolNamed } from "../../support/bot.ts";
+import { inspect, openPage, saveRecording } from "../../support/inspector.ts";
+import { startSite } from "../../support/site.ts";
 
 const STATES_BACKWARDS = [
   ["recording", "delivering"],

@@ -1,14 +1,14 @@
 import { readFileSync } from "node:fs";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { clipped, DeltaGuard, redactedJson } from "../../../visualizations/inspector/secrets.js";
-import { startBot, toolNamed } from "../../support/bot.js";
-import { inspect, openPage, saveRecording } from "../../support/inspector.js";
+import { clipped, DeltaGuard, redactedJson } from "../../../visualizations/inspector/secrets.ts";
+import { startBot, toolNamed } from "../../support/bot.ts";
+import { inspect, openPage, saveRecording } from "../../support/inspector.ts";
 
 const KEY = "sk-planted7Qx9Zr4Lm2Vw8Tn5";
 const redact = (text: string) => text.replaceAll(KEY, "[redacted]");
 
-test("wherever deltas are cut, they add up to the redacted text, and innocent ones keep their cuts", () => {
+test("wherever deltas are cut, they add up to the redacted text, and innocent ones keep their cuts", async () => {
   const text = fc
     .array(fc.constantFrom(KEY, KEY.slice(0, 9), " ", "\n", "word", "水", "`"))
     .map((parts) => parts.join(""));
@@ -22,7 +22,7 @@ test("wherever deltas are cut, they add up to the redacted text, and innocent on
     expect(shown.join("")).toBe(redact(whole));
     if (!whole.includes(KEY)) expect(shown).toEqual(deltas);
   });
-  fc.assert(property, { seed: 7, numRuns: 500 });
+  await fc.assert(property, { seed: 7, numRuns: 500 });
 });
 
 test("neither a cut nor JSON's escapes let a secret through", () => {

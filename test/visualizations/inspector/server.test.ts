@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { expect, test } from "vitest";
 import { WebSocket } from "ws";
-import { startInspector } from "../../../visualizations/inspector/index.js";
-import { gate, startBot } from "../../support/bot.js";
-import { connect, inspect } from "../../support/inspector.js";
+import { startInspector } from "../../../visualizations/inspector/index.ts";
+import { gate, startBot } from "../../support/bot.ts";
+import { connect, inspect } from "../../support/inspector.ts";
 
 async function statusOf(url: string | URL, headers = {}) {
   const [response] = await once(get(url, { headers, agent: false }), "response");

@@ -1,7 +1,7 @@
 import { NEVER } from "rxjs";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Chat } from "../../../visualizations/tui/chat.js";
-import { gate, startBot } from "../../support/bot.js";
+import { Chat } from "../../../visualizations/tui/chat.ts";
+import { gate, startBot } from "../../support/bot.ts";
 
 test("a session that is opened in the middle of a run shows its state, and the rest of the run once", async () => {
   const { runtime, provider } = await startBot();

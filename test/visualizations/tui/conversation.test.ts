@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Conversation } from "../../../visualizations/tui/conversation.js";
+import { Conversation } from "../../../visualizations/tui/conversation.ts";
 
 const shown = (conversation: Conversation) =>
   conversation

@@ -1,8 +1,8 @@
 import { expect, test, vi } from "vitest";
-import { gate, NO_COMMANDS, startProvider, startRuntime } from "../../support/bot.js";
-import { cli, configFile } from "../../support/cli.js";
-import { scratch } from "../../support/scratch.js";
-import { KEY, startTerminal } from "../../support/terminal.js";
+import { gate, NO_COMMANDS, startProvider, startRuntime } from "../../support/bot.ts";
+import { cli, configFile } from "../../support/cli.ts";
+import { scratch } from "../../support/scratch.ts";
+import { KEY, startTerminal } from "../../support/terminal.ts";
 
 async function startTui(steps: any[] = [], command = "tui") {
   const provider = await startProvider({ steps, respond: ({ prompt }) => `Echo of ${prompt}.` });

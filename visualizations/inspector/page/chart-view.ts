@@ -1,7 +1,7 @@
 // Lights the diagram that came with the page: the active state, the last transition, and the way that the run took.
-import { causeOf, toneOfState } from "./describe.js";
-import { byId, h, setChildren } from "./dom.js";
-import type { Story } from "./story.js";
+import { causeOf, toneOfState } from "./describe.ts";
+import { byId, h, setChildren } from "./dom.ts";
+import type { Story } from "./story.ts";
 
 /** Below this the labels cannot be read, so a small pane scrolls unless it is asked to fit. */
 const LEAST_FIT = 0.5;

@@ -1,6 +1,6 @@
 // What the buttons and keys do, apart from those that belong to one view.
-import { byId } from "./dom.js";
-import type { Player } from "./player.js";
+import { byId } from "./dom.ts";
+import type { Player } from "./player.ts";
 
 const TABS = ["chart", "runs", "stream", "profiles"] as const;
 

@@ -1,6 +1,6 @@
 // Events and states in words and colours.
-import type { Entry } from "../protocol.js";
-import { count, dollars, joined, number } from "./format.js";
+import type { Entry } from "../protocol.ts";
+import { count, dollars, joined, number } from "./format.ts";
 
 export type Tone = "quiet" | "busy" | "good" | "warn" | "bad" | "tool";
 

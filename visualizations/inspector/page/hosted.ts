@@ -1,6 +1,6 @@
 // Passes a session's chart on to Stately's view in another window, by the messages that `@statelyai/inspect` uses.
-import type { HostedView } from "../protocol.js";
-import type { Story } from "./story.js";
+import type { HostedView } from "../protocol.ts";
+import type { Story } from "./story.ts";
 
 export class HostedWindow {
   #target?: { readonly window: Window | null; readonly origin: string; readonly actor: object };

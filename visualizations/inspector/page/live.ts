@@ -1,6 +1,6 @@
 // The page's copy of what the server knows, kept current over a socket that it reopens by itself.
-import type { HostedView, Profile, Request, SessionRow, Update } from "../protocol.js";
-import { type SessionName, Story } from "./story.js";
+import type { HostedView, Profile, Request, SessionRow, Update } from "../protocol.ts";
+import { type SessionName, Story } from "./story.ts";
 
 const RETRY_MS = { first: 250, most: 5_000 };
 
@@ -17,12 +17,13 @@ export class Live {
   #socket?: WebSocket;
   #retryMs = RETRY_MS.first;
   #skew = 0;
+  private wanted: SessionName | undefined;
+  private readonly changed: () => void;
 
   /** `wanted` is shown as soon as it is listed. Until then, the most recently active session is. */
-  constructor(
-    private wanted: SessionName | undefined,
-    private readonly changed: () => void,
-  ) {
+  constructor(wanted: SessionName | undefined, changed: () => void) {
+    this.wanted = wanted;
+    this.changed = changed;
     this.#connect();
   }
 

@@ -1,19 +1,19 @@
 // The page shows one story: the watched session's, or a recording's. Any change draws it again, once a frame at most.
-import type { SessionRow } from "../protocol.js";
-import { chartView } from "./chart-view.js";
-import { bindControls, currentTab, onClick } from "./controls.js";
-import { byId, download, h, setChildren, setText } from "./dom.js";
-import { count } from "./format.js";
-import { HostedWindow } from "./hosted.js";
-import { Live } from "./live.js";
-import { Player } from "./player.js";
-import { showProfiles } from "./profiles-view.js";
-import { type Recording, readRecording, recordingJson } from "./recording.js";
-import { runsView } from "./runs-view.js";
-import { sessionsView } from "./sessions-view.js";
-import { streamView } from "./stream-view.js";
-import { showSummary } from "./summary-view.js";
-import { timelineView } from "./timeline-view.js";
+import type { SessionRow } from "../protocol.ts";
+import { chartView } from "./chart-view.ts";
+import { bindControls, currentTab, onClick } from "./controls.ts";
+import { byId, download, h, setChildren, setText } from "./dom.ts";
+import { count } from "./format.ts";
+import { HostedWindow } from "./hosted.ts";
+import { Live } from "./live.ts";
+import { Player } from "./player.ts";
+import { showProfiles } from "./profiles-view.ts";
+import { type Recording, readRecording, recordingJson } from "./recording.ts";
+import { runsView } from "./runs-view.ts";
+import { sessionsView } from "./sessions-view.ts";
+import { streamView } from "./stream-view.ts";
+import { showSummary } from "./summary-view.ts";
+import { timelineView } from "./timeline-view.ts";
 
 const TICK_MS = 500;
 

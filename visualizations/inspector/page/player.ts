@@ -1,4 +1,4 @@
-import type { Story } from "./story.js";
+import type { Story } from "./story.ts";
 
 /** Steps a millisecond apart are slowed to be seen, and long silences are cut short. */
 const PACE_MS = { least: 250, most: 1_500 };
@@ -6,11 +6,13 @@ const PACE_MS = { least: 250, most: 1_500 };
 /** Moves the reader's place in the story on show, by hand or by itself. */
 export class Player {
   #timer?: number;
+  private readonly current: () => Story | undefined;
+  private readonly changed: () => void;
 
-  constructor(
-    private readonly current: () => Story | undefined,
-    private readonly changed: () => void,
-  ) {}
+  constructor(current: () => Story | undefined, changed: () => void) {
+    this.current = current;
+    this.changed = changed;
+  }
 
   get isPlaying(): boolean {
     return this.#timer !== undefined;

@@ -1,6 +1,6 @@
-import type { Profile } from "../protocol.js";
-import { byId, emptyState, h, setChildren, setText } from "./dom.js";
-import { countdown, joined } from "./format.js";
+import type { Profile } from "../protocol.ts";
+import { byId, emptyState, h, setChildren, setText } from "./dom.ts";
+import { countdown, joined } from "./format.ts";
 
 const coolingAt = (now: number, { cooldowns }: Profile) => cooldowns.filter(({ until }) => until > now);
 

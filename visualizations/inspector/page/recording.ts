@@ -1,6 +1,6 @@
 // A session's events as a file. It holds what the page was sent, so it is already redacted.
-import type { Entry, Profile } from "../protocol.js";
-import { type SessionName, Story } from "./story.js";
+import type { Entry, Profile } from "../protocol.ts";
+import { type SessionName, Story } from "./story.ts";
 
 export interface Recording {
   readonly story: Story;

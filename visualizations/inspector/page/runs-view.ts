@@ -1,9 +1,9 @@
-import type { Entry } from "../protocol.js";
-import { toneOfStatus, usageOf } from "./describe.js";
-import { byId, emptyState, h, setChildren } from "./dom.js";
-import { clock, count, duration, joined } from "./format.js";
-import type { Story } from "./story.js";
-import { type RunSpans, runsOf, type Span } from "./waterfall.js";
+import type { Entry } from "../protocol.ts";
+import { toneOfStatus, usageOf } from "./describe.ts";
+import { byId, emptyState, h, setChildren } from "./dom.ts";
+import { clock, count, duration, joined } from "./format.ts";
+import type { Story } from "./story.ts";
+import { type RunSpans, runsOf, type Span } from "./waterfall.ts";
 
 const MAX_RUNS = 20;
 

@@ -1,9 +1,9 @@
-import type { SessionRow } from "../protocol.js";
-import { toneOfState } from "./describe.js";
-import { byId, emptyState, h, setChildren, setText } from "./dom.js";
-import { age, joined, number } from "./format.js";
-import type { Live } from "./live.js";
-import { VirtualList } from "./virtual-list.js";
+import type { SessionRow } from "../protocol.ts";
+import { toneOfState } from "./describe.ts";
+import { byId, emptyState, h, setChildren, setText } from "./dom.ts";
+import { age, joined, number } from "./format.ts";
+import type { Live } from "./live.ts";
+import { VirtualList } from "./virtual-list.ts";
 
 const KEY_TAIL_CHARS = 8;
 

@@ -1,4 +1,4 @@
-import type { Entry } from "../protocol.js";
+import type { Entry } from "../protocol.ts";
 
 export interface SessionName {
   readonly agentId: string;
@@ -12,8 +12,11 @@ export class Story {
   /** Whether the server has forgotten earlier events. */
   isTruncated = false;
   #pausedAt?: number;
+  readonly session: SessionName;
 
-  constructor(readonly session: SessionName) {}
+  constructor(session: SessionName) {
+    this.session = session;
+  }
 
   /** The index of the step being looked at; -1 while there is none. */
   get cursor(): number {

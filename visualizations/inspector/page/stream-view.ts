@@ -1,9 +1,9 @@
 // The deltas of each model call as they came, beside the replies that were made of them.
-import type { Entry } from "../protocol.js";
-import { toneOfStatus } from "./describe.js";
-import { byId, emptyState, h, setChildren } from "./dom.js";
-import { count, joined } from "./format.js";
-import type { Story } from "./story.js";
+import type { Entry } from "../protocol.ts";
+import { toneOfStatus } from "./describe.ts";
+import { byId, emptyState, h, setChildren } from "./dom.ts";
+import { count, joined } from "./format.ts";
+import type { Story } from "./story.ts";
 
 interface Call {
   readonly title: string;

@@ -1,7 +1,7 @@
 // The answer at a glance: what the session is doing, with which model and key, and what last went wrong.
-import { describe, toneOfState } from "./describe.js";
-import { byId, h, setChildren } from "./dom.js";
-import type { Story } from "./story.js";
+import { describe, toneOfState } from "./describe.ts";
+import { byId, h, setChildren } from "./dom.ts";
+import type { Story } from "./story.ts";
 
 export function showSummary(story: Story | undefined): void {
   if (!story) {

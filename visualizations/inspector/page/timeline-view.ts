@@ -1,10 +1,10 @@
-import type { Entry } from "../protocol.js";
-import { describe } from "./describe.js";
-import { byId, emptyState, h, setChildren, setText } from "./dom.js";
-import { clock, joined, number } from "./format.js";
-import type { Player } from "./player.js";
-import type { Story } from "./story.js";
-import { VirtualList } from "./virtual-list.js";
+import type { Entry } from "../protocol.ts";
+import { describe } from "./describe.ts";
+import { byId, emptyState, h, setChildren, setText } from "./dom.ts";
+import { clock, joined, number } from "./format.ts";
+import type { Player } from "./player.ts";
+import type { Story } from "./story.ts";
+import { VirtualList } from "./virtual-list.ts";
 
 const preciseClock = (at: number) => `${clock(at)}.${String(at % 1_000).padStart(3, "0")}`;
 

@@ -1,4 +1,4 @@
-import { h, setChildren } from "./dom.js";
+import { h, setChildren } from "./dom.ts";
 
 const SPARE_ROWS = 4;
 
@@ -13,11 +13,12 @@ export class VirtualList<Item> {
   readonly #rows = h("div.rows");
   #items: readonly Item[] = [];
   #selected = -1;
+  private readonly box: HTMLElement;
+  private readonly options: Options<Item>;
 
-  constructor(
-    private readonly box: HTMLElement,
-    private readonly options: Options<Item>,
-  ) {
+  constructor(box: HTMLElement, options: Options<Item>) {
+    this.box = box;
+    this.options = options;
     const { rowHeight, pick } = options;
     box.append(this.#rows);
     box.addEventListener("scroll", () => this.#draw());

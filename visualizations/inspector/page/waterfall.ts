@@ -1,7 +1,7 @@
 // Folds a session's events into runs, and each run into spans of time.
-import type { Entry } from "../protocol.js";
-import { describe, type Tone, toneOfStatus, usageOf } from "./describe.js";
-import { count, joined } from "./format.js";
+import type { Entry } from "../protocol.ts";
+import { describe, type Tone, toneOfStatus, usageOf } from "./describe.ts";
+import { count, joined } from "./format.ts";
 
 export interface Span {
   /** The step that began it. */

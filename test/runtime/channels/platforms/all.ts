@@ -1,8 +1,8 @@
-import { DiscordServer } from "./discord.js";
-import { FeishuServer } from "./feishu.js";
-import { SlackServer } from "./slack.js";
-import { TelegramServer } from "./telegram.js";
-import { WhatsAppServer } from "./whatsapp.js";
+import { DiscordServer } from "./discord.ts";
+import { FeishuServer } from "./feishu.ts";
+import { SlackServer } from "./slack.ts";
+import { TelegramServer } from "./telegram.ts";
+import { WhatsAppServer } from "./whatsapp.ts";
 
 export const PLATFORMS = {
   telegram: TelegramServer,

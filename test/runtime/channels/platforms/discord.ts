@@ -1,7 +1,7 @@
 import MarkdownIt from "markdown-it";
 import type { WebSocket } from "ws";
-import { discordChannel } from "../../../../runtime/channels/discord/index.js";
-import { type Incoming, matches, PlatformServer, type Request, type Response, unescapeAngles } from "./server.js";
+import { discordChannel } from "../../../../runtime/channels/discord/index.ts";
+import { type Incoming, matches, PlatformServer, type Request, type Response, unescapeAngles } from "./server.ts";
 
 const failure = (status: number, code: number, message: string): Response => ({ status, body: { code, message } });
 const markdown = new MarkdownIt();

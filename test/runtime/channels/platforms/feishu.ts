@@ -1,6 +1,6 @@
 import type { WebSocket } from "ws";
-import { feishuChannel } from "../../../../runtime/channels/feishu/index.js";
-import { type Incoming, PlatformServer, type Request, type Response } from "./server.js";
+import { feishuChannel } from "../../../../runtime/channels/feishu/index.ts";
+import { type Incoming, PlatformServer, type Request, type Response } from "./server.ts";
 
 const failure = (code: number, msg: string, status = 400): Response => ({ status, body: { code, msg } });
 const success = (data: object = {}): Response => ({ body: { code: 0, msg: "success", data } });

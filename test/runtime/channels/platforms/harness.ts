@@ -1,7 +1,7 @@
 import { Socket } from "node:net";
 import { expect, onTestFinished, vi } from "vitest";
-import type { InboundMessage } from "../../../../runtime/channel/channel.js";
-import type { PlatformServer } from "./server.js";
+import type { InboundMessage } from "../../../../runtime/channel/channel.ts";
+import type { PlatformServer } from "./server.ts";
 
 export const until = (check: () => unknown) => vi.waitUntil(check, { timeout: 30_000, interval: 10 });
 

@@ -4,7 +4,7 @@ import { createServer, type IncomingHttpHeaders, type IncomingMessage } from "no
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { type WebSocket, WebSocketServer } from "ws";
-import type { Channel, Chat } from "../../../../runtime/channel/channel.js";
+import type { Channel, Chat } from "../../../../runtime/channel/channel.ts";
 
 export type Sender = "user" | "stranger" | "bot" | "self";
 
@@ -62,7 +62,11 @@ export interface Response {
 
 /** Thrown to answer at once. */
 export class Answer {
-  constructor(readonly response: Response) {}
+  readonly response: Response;
+
+  constructor(response: Response) {
+    this.response = response;
+  }
 }
 
 export abstract class PlatformServer {

@@ -1,5 +1,5 @@
 import type { WebSocket } from "ws";
-import { slackChannel } from "../../../../runtime/channels/slack/index.js";
+import { slackChannel } from "../../../../runtime/channels/slack/index.ts";
 import {
   Answer,
   type Incoming,
@@ -8,7 +8,7 @@ import {
   type Response,
   readLightMarkup,
   unescapeAngles,
-} from "./server.js";
+} from "./server.ts";
 
 const failure = (error: string): Response => ({ body: { ok: false, error } });
 const THREAD = "1700000000.000007";

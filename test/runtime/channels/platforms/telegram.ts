@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { telegramChannel } from "../../../../runtime/channels/telegram/index.js";
+import { telegramChannel } from "../../../../runtime/channels/telegram/index.ts";
 import {
   Answer,
   type Incoming,
@@ -8,7 +8,7 @@ import {
   type Request,
   type Response,
   unescapeAngles,
-} from "./server.js";
+} from "./server.ts";
 
 const failure = (status: number, description: string, parameters?: object): Response => ({
   status,

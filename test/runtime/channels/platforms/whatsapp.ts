@@ -1,8 +1,8 @@
 import { createHmac } from "node:crypto";
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
-import { whatsappChannel } from "../../../../runtime/channels/whatsapp/index.js";
-import { type Incoming, PlatformServer, type Request, type Response, readLightMarkup } from "./server.js";
+import { whatsappChannel } from "../../../../runtime/channels/whatsapp/index.ts";
+import { type Incoming, PlatformServer, type Request, type Response, readLightMarkup } from "./server.ts";
 
 const failure = (status: number, code: number, message: string): Response => ({
   status,

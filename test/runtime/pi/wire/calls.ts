@@ -4,9 +4,9 @@ import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import type { AssistantMessageEvent } from "@mariozechner/pi-ai";
 import { onTestFinished } from "vitest";
-import type { ModelSpec } from "../../../../runtime/models/model.js";
-import { callModel, type ModelRequest } from "../../../../runtime/pi/model-call.js";
-import { type ScriptedProviderOptions, startScriptedProvider } from "../../../../runtime/testing/index.js";
+import type { ModelSpec } from "../../../../runtime/models/model.ts";
+import { callModel, type ModelRequest } from "../../../../runtime/pi/model-call.ts";
+import { type ScriptedProviderOptions, startScriptedProvider } from "../../../../runtime/testing/index.ts";
 
 export const APIS = ["anthropic-messages", "openai-completions", "openai-responses"] as const;
 export const KEY = "sk-test-0123456789";

@@ -1,8 +1,8 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { completions } from "../../../../runtime/pi/wire/dialects.js";
-import { EventMerger } from "../../../../runtime/pi/wire/event-merger.js";
-import { chunk, data } from "./calls.js";
+import { completions } from "../../../../runtime/pi/wire/dialects.ts";
+import { EventMerger } from "../../../../runtime/pi/wire/event-merger.ts";
+import { chunk, data } from "./calls.ts";
 
 const piece = fc.string({
   unit: fc.constantFrom("a", " ", "\n", "\r", '"', "\\", "é", "世", "🌍", "\ud83c", "data:", "\u2028"),
@@ -45,7 +45,7 @@ function eventsIn(output: string): any[] {
     );
 }
 
-test("merging keeps the meaning, whatever the line ends and wherever the bytes are split or read", () => {
+test("merging keeps the meaning, whatever the line ends and wherever the bytes are split or read", async () => {
   const layouts = [
     (frame: string) => frame,
     (frame: string) => `: comment\n\nid: 7\n${frame.replace("data: ", "data:")}\n`,
@@ -79,7 +79,7 @@ test("merging keeps the meaning, whatever the line ends and wherever the bytes a
       expect(meaning(events.map((event) => event.choices[0].delta))).toEqual(meaning(sent.map(([body]) => body)));
     },
   );
-  fc.assert(property, { seed: 1, numRuns: 400 });
+  await fc.assert(property, { seed: 1, numRuns: 400 });
 });
 
 const call = (index: number, more: object = {}) => ({ tool_calls: [{ index, function: { arguments: "x" }, ...more }] });

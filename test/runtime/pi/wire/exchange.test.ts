@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { call, chunk, data, KEY, modelAt, rawServer, scripted } from "./calls.js";
+import { call, chunk, data, KEY, modelAt, rawServer, scripted } from "./calls.ts";
 
 afterEach(() => {
   vi.unstubAllEnvs();

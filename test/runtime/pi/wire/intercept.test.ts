@@ -1,8 +1,8 @@
 import { streamSimple } from "@mariozechner/pi-ai";
 import { Agent, getGlobalDispatcher, setGlobalDispatcher } from "undici";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { toPiModel } from "../../../../runtime/pi/model-call.js";
-import { call, modelAt, scripted, user } from "./calls.js";
+import { toPiModel } from "../../../../runtime/pi/model-call.ts";
+import { call, modelAt, scripted, user } from "./calls.ts";
 
 const nodeFetch = globalThis.fetch;
 afterEach(() => {
@@ -51,7 +51,7 @@ test("two copies of the library share one wrapper", async () => {
   await call(model);
   const wrapper = globalThis.fetch;
   vi.resetModules();
-  const copy = await import("./calls.js");
+  const copy = await import("./calls.ts");
   expect((await copy.call(model)).failure).toBeUndefined();
   expect(globalThis.fetch).toBe(wrapper);
 });

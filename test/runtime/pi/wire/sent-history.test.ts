@@ -1,7 +1,7 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { SentHistory } from "../../../../runtime/pi/wire/sent-history.js";
-import { call, modelAt, rawServer, user } from "./calls.js";
+import { SentHistory } from "../../../../runtime/pi/wire/sent-history.ts";
+import { call, modelAt, rawServer, user } from "./calls.ts";
 
 const text = fc.constantFrom(
   "Hello.",

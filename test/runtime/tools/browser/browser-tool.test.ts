@@ -7,15 +7,15 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocketServer } from "ws";
-import { browserSchema } from "../../../../runtime/config/browser.js";
-import { browserTool } from "../../../../runtime/tools/browser/browser-tool.js";
-import { findChromium } from "../../../../runtime/tools/browser/find-browser.js";
-import { startGuardProxy } from "../../../../runtime/tools/browser/guard-proxy.js";
-import { caller } from "../../../support/call-tool.js";
-import { needs } from "../../../support/programs.js";
-import { scratch } from "../../../support/scratch.js";
-import { startSite } from "../../../support/site.js";
-import { startCaller } from "../through-runtime.js";
+import { browserSchema } from "../../../../runtime/config/browser.ts";
+import { browserTool } from "../../../../runtime/tools/browser/browser-tool.ts";
+import { findChromium } from "../../../../runtime/tools/browser/find-browser.ts";
+import { startGuardProxy } from "../../../../runtime/tools/browser/guard-proxy.ts";
+import { caller } from "../../../support/call-tool.ts";
+import { needs } from "../../../support/programs.ts";
+import { scratch } from "../../../support/scratch.ts";
+import { startSite } from "../../../support/site.ts";
+import { startCaller } from "../through-runtime.ts";
 
 // Every page here is at a literal address, so a name can only be Chromium calling home. It goes nowhere.
 const lookedUp = vi.hoisted(() => [] as string[]);
@@ -186,6 +186,6 @@ test("an open browser does not keep the process alive", async () => {
     const scope = { origin: { sessionKey: "chat" }, workspace: {} };
     const result = await tool.execute("1", { action: "open", url: "${site.url}" }, new AbortController().signal, null, scope);
     console.log(result.content[0].text);`;
-  const args = ["--import", "tsx", "--input-type=module", "-e", program];
+  const args = ["--input-type=module", "-e", program];
   expect((await promisify(execFile)(process.execPath, args, { timeout: 50_000 })).stdout).toContain('heading "Hi"');
 });

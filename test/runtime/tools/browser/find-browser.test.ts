@@ -1,9 +1,9 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { browserSchema } from "../../../../runtime/config/browser.js";
-import { findChromium } from "../../../../runtime/tools/browser/find-browser.js";
-import { scratch } from "../../../support/scratch.js";
+import { browserSchema } from "../../../../runtime/config/browser.ts";
+import { findChromium } from "../../../../runtime/tools/browser/find-browser.ts";
+import { scratch } from "../../../support/scratch.ts";
 
 test("only a file that can be run is taken from the PATH, for a configured bare name too", () => {
   const folder = scratch();

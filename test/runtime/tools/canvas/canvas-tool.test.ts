@@ -1,11 +1,11 @@
 import { expect, onTestFinished, test } from "vitest";
-import { browserSchema } from "../../../../runtime/config/browser.js";
-import { borrowBrowser } from "../../../../runtime/tools/browser/chromium.js";
-import { findChromium } from "../../../../runtime/tools/browser/find-browser.js";
-import { canvasTool } from "../../../../runtime/tools/canvas/canvas-tool.js";
-import { caller } from "../../../support/call-tool.js";
-import { needs } from "../../../support/programs.js";
-import { startSite } from "../../../support/site.js";
+import { browserSchema } from "../../../../runtime/config/browser.ts";
+import { borrowBrowser } from "../../../../runtime/tools/browser/chromium.ts";
+import { findChromium } from "../../../../runtime/tools/browser/find-browser.ts";
+import { canvasTool } from "../../../../runtime/tools/canvas/canvas-tool.ts";
+import { caller } from "../../../support/call-tool.ts";
+import { needs } from "../../../support/programs.ts";
+import { startSite } from "../../../support/site.ts";
 
 const settings = browserSchema.parse({});
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { formatTime, nextDue, readTiming, type When } from "../../../../runtime/tools/cron/schedule.js";
+import { formatTime, nextDue, readTiming, type When } from "../../../../runtime/tools/cron/schedule.ts";
 
 const now = Date.parse("2030-03-29T12:00Z");
 

@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
-import type { RunReply, RunResult } from "../../../../runtime/stores/run.js";
-import { startBot } from "../../../support/bot.js";
+import type { RunReply, RunResult } from "../../../../runtime/stores/run.ts";
+import { startBot } from "../../../support/bot.ts";
 
 const patiently = { timeout: 40_000 };
 

@@ -4,14 +4,14 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
-import { runNode } from "../../../../runtime/cli/node.js";
-import { isAllowed } from "../../../../runtime/tools/nodes/commands.js";
-import { createNodeHub } from "../../../../runtime/tools/nodes/hub.js";
-import { type NodeOptions, serveAsNode } from "../../../../runtime/tools/nodes/node-client.js";
-import { nodesTool } from "../../../../runtime/tools/nodes/nodes-tool.js";
-import { caller } from "../../../support/call-tool.js";
-import { scratch } from "../../../support/scratch.js";
-import { startSite } from "../../../support/site.js";
+import { runNode } from "../../../../runtime/cli/node.ts";
+import { isAllowed } from "../../../../runtime/tools/nodes/commands.ts";
+import { createNodeHub } from "../../../../runtime/tools/nodes/hub.ts";
+import { type NodeOptions, serveAsNode } from "../../../../runtime/tools/nodes/node-client.ts";
+import { nodesTool } from "../../../../runtime/tools/nodes/nodes-tool.ts";
+import { caller } from "../../../support/call-tool.ts";
+import { scratch } from "../../../support/scratch.ts";
+import { startSite } from "../../../support/site.ts";
 
 const token = "open-sesame";
 const until = (check: () => unknown) => vi.waitFor(check, { timeout: 40_000 });
@@ -62,7 +62,7 @@ test("the command pairs, runs only what was allowed, with no shell and no token,
   const { hub, site, paired, nodes, invoke } = await gateway();
   const args = { url: site.url, name: "laptop", allow: ["echo *", "env"], notifyWith: "true" };
   const program = `import { runNode } from "./runtime/cli/node.ts"; process.exitCode = await runNode(${JSON.stringify(args)});`;
-  const child = spawn(process.execPath, ["--import", "tsx", "--input-type=module", "-e", program], {
+  const child = spawn(process.execPath, ["--input-type=module", "-e", program], {
     env: { PATH: process.env.PATH, PI_REACTOR_GATEWAY_TOKEN: token },
   });
   onTestFinished(() => void child.kill("SIGKILL"));

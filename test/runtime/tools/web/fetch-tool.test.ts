@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { webSchema } from "../../../../runtime/config/web.js";
-import { webFetchTool } from "../../../../runtime/tools/web/fetch-tool.js";
-import { readPage } from "../../../../runtime/tools/web/page-reader.js";
-import { pageText } from "../../../../runtime/tools/web/page-text.js";
-import { caller } from "../../../support/call-tool.js";
-import { startSite } from "../../../support/site.js";
+import { webSchema } from "../../../../runtime/config/web.ts";
+import { webFetchTool } from "../../../../runtime/tools/web/fetch-tool.ts";
+import { readPage } from "../../../../runtime/tools/web/page-reader.ts";
+import { pageText } from "../../../../runtime/tools/web/page-text.ts";
+import { caller } from "../../../support/call-tool.ts";
+import { startSite } from "../../../support/site.ts";
 
 const toolWith = (fetch: object) => webFetchTool(webSchema.parse({ fetch }).fetch);
 const fetcher = (fetch = {}) => caller(toolWith({ ssrfPolicy: { allowedHostnames: ["127.0.0.1"] }, ...fetch }));

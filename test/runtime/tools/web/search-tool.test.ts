@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { webSchema } from "../../../../runtime/config/web.js";
-import { webSearchTool } from "../../../../runtime/tools/web/search-tool.js";
-import { caller } from "../../../support/call-tool.js";
-import { startSite } from "../../../support/site.js";
+import { webSchema } from "../../../../runtime/config/web.ts";
+import { webSearchTool } from "../../../../runtime/tools/web/search-tool.ts";
+import { caller } from "../../../support/call-tool.ts";
+import { startSite } from "../../../support/site.ts";
 
 /** A service that gives these answers in turn. A number is a status. */
 async function service(provider: string, ...answers: unknown[]) {
