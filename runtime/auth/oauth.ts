@@ -1,5 +1,5 @@
+import { timeout } from "../async/timeout.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
-import { within } from "../config/time-limit.ts";
 import type { OAuthProfile } from "./credentials.ts";
 import type { ProfileStore } from "./profile-store.ts";
 
@@ -26,7 +26,7 @@ const REFRESH_TIMEOUT_MS = 30_000;
 /** Rejects with the code `auth`. The provider's answer may hold tokens, so nothing that looks like one is quoted. */
 export async function refreshTokens(oauth: OAuth, id: string, profile: OAuthProfile): Promise<OAuthProfile> {
   try {
-    return await within(REFRESH_TIMEOUT_MS, oauth.refresh(profile), { ref: true });
+    return await timeout(oauth.refresh(profile), { ms: REFRESH_TIMEOUT_MS, ref: true });
   } catch (error) {
     const [firstLine = ""] = messageOf(error).split(/\n|; stack=/);
     const why = firstLine.replaceAll(profile.refresh, "[redacted]").replace(/[\w.~+=-]{32,}/g, "[redacted]");

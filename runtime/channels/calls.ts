@@ -1,7 +1,7 @@
 // One way to call a platform: wait out its rate limit, and turn whatever its SDK throws into an error fit to log.
 import { setTimeout as sleep } from "node:timers/promises";
+import { timeout } from "../async/timeout.ts";
 import { hasCode, messageOf, ReactorError } from "../config/error.ts";
-import { within } from "../config/time-limit.ts";
 
 export interface Trouble {
   /** `refused` means that the same call would fail again. */
@@ -39,7 +39,7 @@ export function createCall(platform: {
   return async (request, { impatient } = {}) => {
     for (let waited = 0; ; ) {
       try {
-        return await within(REQUEST_TIMEOUT_MS, request());
+        return await timeout(request(), { ms: REQUEST_TIMEOUT_MS });
       } catch (error) {
         if (error instanceof ReactorError) throw error;
         const trouble = platform.explain(error) ?? { kind: "unavailable", detail: withCause(error) };

@@ -1,11 +1,11 @@
 // A host of the public API: it joins chat channels, an HTTP endpoint and paired nodes to a runtime.
 import { take } from "rxjs";
 import type { Runtime, RuntimeOptions } from "../api.ts";
+import { waitUpTo } from "../async/timeout.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
 import { gatewaySchema } from "../config/gateway.ts";
 import { loadConfig } from "../config/load.ts";
 import { resolveStateDir } from "../config/state-dir.ts";
-import { waitUpTo } from "../config/time-limit.ts";
 import { createRuntimeWith } from "../create-runtime.ts";
 import { openStores } from "../open-stores.ts";
 import { type GatewayControl, type GatewayStatus, gatewayTool } from "../tools/gateway.ts";

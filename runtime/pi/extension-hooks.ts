@@ -1,7 +1,7 @@
 // The hooks that pi emits only from `prompt()`, or not in the way we need, and that a run therefore emits itself.
 import type { Message as PiMessage } from "@mariozechner/pi-ai";
 import { type AgentSession, convertToLlm, wrapRegisteredTools } from "@mariozechner/pi-coding-agent";
-import { within } from "../config/time-limit.ts";
+import { timeout } from "../async/timeout.ts";
 import type { EntryBody, ImagePart } from "../stores/transcript.ts";
 import type { Tool } from "../tools/tool.ts";
 
@@ -55,7 +55,7 @@ export async function bindExtensions(session: AgentSession, warn: (text: string)
     context: async (messages) => convertToLlm(await runner.emitContext(messages)),
     async close() {
       const shutdown = runner.emit({ type: "session_shutdown", reason: "quit" });
-      await within(SHUTDOWN_MS, shutdown, { ref: true }).catch(() => {});
+      await timeout(shutdown, { ms: SHUTDOWN_MS, ref: true }).catch(() => {});
       session.dispose();
     },
   };

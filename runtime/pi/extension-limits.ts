@@ -1,5 +1,5 @@
 // pi waits for an extension's handlers for as long as they like. Here one that takes too long counts as having thrown.
-import { within } from "../config/time-limit.ts";
+import { timeout } from "../async/timeout.ts";
 
 type Handler = (...args: unknown[]) => Promise<unknown>;
 
@@ -20,7 +20,7 @@ export function limitHandlers(handlers: ReadonlyMap<string, Handler[]>, timeoutM
     if (limited.has(handler)) return handler;
     const call: Handler = async (...args) => handler(...args);
     const made: Handler = DECIDING.has(event)
-      ? (...args) => within(timeoutMs, call(...args))
+      ? (...args) => timeout(call(...args), { ms: timeoutMs })
       : watcher(call, timeoutMs);
     limited.add(made);
     return made;
@@ -47,6 +47,6 @@ function watcher(handler: Handler, timeoutMs: number): Handler {
     const work = handler(...args).finally(() => {
       isBusy = false;
     });
-    await within(timeoutMs, work);
+    await timeout(work, { ms: timeoutMs });
   };
 }

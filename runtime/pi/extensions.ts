@@ -6,8 +6,8 @@ import {
   type LoadExtensionsResult,
   type SettingsManager,
 } from "@mariozechner/pi-coding-agent";
+import { timeout } from "../async/timeout.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
-import { within } from "../config/time-limit.ts";
 import { contains, realPathOf } from "../sandbox/paths.ts";
 
 import { limitHandlers } from "./extension-limits.ts";
@@ -46,7 +46,7 @@ export async function loadExtensions(
     additionalExtensionPaths: paths,
     extensionFactories: extensions.filter((extension) => typeof extension !== "string") as ExtensionFactory[],
   });
-  await within(timeoutMs, loader.reload()).catch((error) => {
+  await timeout(loader.reload(), { ms: timeoutMs }).catch((error) => {
     throw new ReactorError("extension", `The extensions did not load: ${messageOf(error)}`);
   });
   const loaded = loader.getExtensions();

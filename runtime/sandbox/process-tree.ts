@@ -2,8 +2,8 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
+import { waitUpTo } from "../async/timeout.ts";
 import { loadOptional } from "../config/optional-package.ts";
-import { waitUpTo } from "../config/time-limit.ts";
 import type { Launch } from "./sandbox.ts";
 
 /** How long to wait for a pipe that an escaped daemon holds open, and for a stuck clean-up. */

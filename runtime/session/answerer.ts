@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { NO_TRIMS, type SessionEvent, type Trims } from "../../machines/run-state.ts";
+import { timeout } from "../async/timeout.ts";
 import { withText } from "../context/entry-message.ts";
 import { contextLimits } from "../context/window.ts";
 import type { CallOutcome } from "../pi/ask.ts";
@@ -19,7 +20,6 @@ import { EMPTY_REPLY, type ModelCaller } from "./model-caller.ts";
 import type { SessionRecord } from "./session-record.ts";
 import type { Speech } from "./speech.ts";
 import type { Stopwatch } from "./stopwatch.ts";
-import { abortable } from "./waiting.ts";
 
 /** pi's loop ends at once when aborted, unless an extension's hook hangs in it. */
 const WIND_DOWN_MS = 1000;
@@ -69,7 +69,7 @@ export class Answerer {
     };
     do {
       this.#answered = false;
-      await abortable(pi.attempt(port, step.signal), step.signal, WIND_DOWN_MS).catch((error) => {
+      await timeout(pi.attempt(port, step.signal), { signal: step.signal, graceMs: WIND_DOWN_MS }).catch((error) => {
         this.#abandoned = error === step.signal.reason;
         if (this.#abandoned) void session.dropPi();
         throw error;
@@ -170,7 +170,7 @@ export class Answerer {
     this.#answered = !callsTools;
     if (!callsTools) return true;
 
-    await abortable(delivery.flush(), step.signal).catch(() => {});
+    await timeout(delivery.flush(), { signal: step.signal }).catch(() => {});
     if (delivery.fault) step.report({ ...delivery.fault, type: "fault" });
     else job.bindings.onFlush?.();
     return !step.signal.aborted;

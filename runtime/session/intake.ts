@@ -1,4 +1,6 @@
 // The messages that one run answers, on their way from the inbox into the transcript.
+
+import { timeout } from "../async/timeout.ts";
 import type { RunInput } from "../pi/extension-hooks.ts";
 import type { RunRequest, RunResult } from "../stores/run.ts";
 import type { EntryBody, RunMark } from "../stores/transcript.ts";
@@ -6,7 +8,6 @@ import { answeredBy, hasRecorded, userEntry } from "./entries.ts";
 import type { Job } from "./job.ts";
 import { mayShareRun, queueModeOf, type RunQueue } from "./run-queue.ts";
 import type { SessionRecord } from "./session-record.ts";
-import { abortable } from "./waiting.ts";
 
 export class Intake {
   /** The run's own message, as extensions have left it. */
@@ -83,7 +84,7 @@ export class Intake {
 
   #screen(input: RunInput, signal: AbortSignal): Promise<RunInput | undefined> | RunInput {
     const { hooks } = this.session.pi ?? {};
-    return hooks ? abortable(hooks.input(input), signal) : input;
+    return hooks ? timeout(hooks.input(input), { signal }) : input;
   }
 
   /** The inbox has the messages on disk already, so this write need not wait for the disk again. */

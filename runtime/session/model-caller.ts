@@ -2,6 +2,7 @@ import type { Failure } from "../../machines/failure.ts";
 import { type Candidate, modelOf, type Route } from "../../machines/route.ts";
 import { NO_TRIMS, type SessionEvent, type Trims } from "../../machines/run-state.ts";
 import { visibleReply } from "../../streams/visible-text.ts";
+import { timeout } from "../async/timeout.ts";
 import type { Credential } from "../auth/pool.ts";
 import { ReactorError } from "../config/error.ts";
 import type { ModelSpec } from "../models/model.ts";
@@ -12,7 +13,6 @@ import type { AgentServices } from "./agent-services.ts";
 import type { Step } from "./chart.ts";
 import type { Job } from "./job.ts";
 import type { SessionRecord } from "./session-record.ts";
-import { abortable } from "./waiting.ts";
 
 /** Rejected with by a question whose call failed or was refused. The chart has been told, and has moved on. */
 export class Unanswered extends Error {
@@ -80,7 +80,7 @@ export class ModelCaller {
     const { profileId = "", failure, refreshedProfiles } = route;
     const { profiles } = this.#agent;
     const refused = failure?.reason === "auth" && !refreshedProfiles.includes(profileId) && this.#credential;
-    if (refused && (await abortable(profiles.refresh(profileId, refused), signal)))
+    if (refused && (await timeout(profiles.refresh(profileId, refused), { signal })))
       return { type: "profile.refreshed" };
     if (failure) await profiles.failed(profileId, this.model(route), failure);
     return { type: "profile.cooled" };
@@ -93,7 +93,7 @@ export class ModelCaller {
     const model = this.model(step.state.route);
     this.#credential = undefined;
     try {
-      this.#credential = await abortable(profiles.credential(profileId, model), step.signal);
+      this.#credential = await timeout(profiles.credential(profileId, model), { signal: step.signal });
     } catch (error) {
       if (step.signal.aborted) return undefined;
       if (!(error instanceof ReactorError && error.code === "auth")) throw error;

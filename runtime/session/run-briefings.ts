@@ -1,3 +1,4 @@
+import { timeout } from "../async/timeout.ts";
 import { windowFault } from "../context/window.ts";
 import type { ModelSpec } from "../models/model.ts";
 import { resizeImage } from "../pi/resize-image.ts";
@@ -11,7 +12,6 @@ import { ModelCaller } from "./model-caller.ts";
 import type { SessionRecord } from "./session-record.ts";
 import type { Speech } from "./speech.ts";
 import { askAside, visionModels } from "./vision.ts";
-import { abortable } from "./waiting.ts";
 
 interface BriefingParts {
   readonly job: Job;
@@ -35,7 +35,7 @@ export class RunBriefings {
     const { job, session } = this.parts;
     const briefing =
       this.#made.get(model.ref) ??
-      (await abortable(brief(job.bindings.agent, this.#scope(model), session.pi?.hooks?.tools), signal));
+      (await timeout(brief(job.bindings.agent, this.#scope(model), session.pi?.hooks?.tools), { signal }));
     this.#made.set(model.ref, briefing);
     return briefing;
   }

@@ -6,7 +6,6 @@ import type { Notice, RunEvent } from "../diagnostics/runtime-event.ts";
 import type { Origin, RunReply, RunResult } from "../stores/run.ts";
 import { Audience } from "./audience.ts";
 import type { EventBus } from "./event-bus.ts";
-import { deferred } from "./waiting.ts";
 
 /** Names a session within a runtime, in the inspector too: `main/telegram:42`. */
 export function sessionIdOf(agentId: string, key: string): string {
@@ -22,8 +21,8 @@ export class RunFeed {
   readonly reasoning = new Subject<string>();
   readonly tools = new Subject<ToolActivity>();
   readonly audience = new Audience();
-  readonly accepted = deferred();
-  readonly result = deferred<RunResult>();
+  readonly accepted = Promise.withResolvers<void>();
+  readonly result = Promise.withResolvers<RunResult>();
   /** Set for a run that the runtime's subscribers have already seen through to its end. */
   quiet = false;
   readonly #sessionId: string;

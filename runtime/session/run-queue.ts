@@ -2,14 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { QueueMode, RunOptions, RunRequest, RunResult } from "../stores/run.ts";
 import { INTERRUPTED, isOwner, type Job } from "./job.ts";
 import { isBackground } from "./lanes.ts";
-import { deferred } from "./waiting.ts";
 
 /** A place in a session's queue, for a run or for an errand such as a reset. */
 export class Ticket {
   /** Its message is stored, so it may be called. */
   ready = false;
   /** Resolves when it is called, or stopped. With a run's result if that run took its message in. */
-  readonly called = deferred<{ readonly mergedInto: Promise<RunResult> } | undefined>();
+  readonly called = Promise.withResolvers<{ readonly mergedInto: Promise<RunResult> } | undefined>();
   readonly job: Job | undefined;
   /** Something was ahead of it when it came. */
   readonly cameMidRun: boolean;

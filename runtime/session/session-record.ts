@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { timeout } from "../async/timeout.ts";
 import type { AgentSettings } from "../config/agents.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
 import { Conversation } from "../context/conversation.ts";
@@ -7,7 +8,6 @@ import type { Mirrored } from "../pi/agent-session.ts";
 import type { PiAgent } from "../pi/pi-agent.ts";
 import type { Lease, SessionStore } from "../stores/stores.ts";
 import type { EntryBody, TranscriptHeader } from "../stores/transcript.ts";
-import { abortable } from "./waiting.ts";
 
 /** A lease that is free comes well within this, so a run that is stopped at once is still recorded. */
 const LEASE_GRACE_MS = 250;
@@ -64,7 +64,7 @@ export class SessionRecord {
     this.#leasing ??= this.#acquire();
     const leasing = this.#leasing;
     try {
-      await (giveUp ? abortable(leasing.ready, giveUp, LEASE_GRACE_MS) : leasing.ready);
+      await (giveUp ? timeout(leasing.ready, { signal: giveUp, graceMs: LEASE_GRACE_MS }) : leasing.ready);
       return await work();
     } finally {
       this.#holders -= 1;

@@ -2,6 +2,7 @@
 import type { Ending, Recovery, RunState, SessionEvent } from "../../machines/run-state.ts";
 import type { SessionState } from "../../machines/session.ts";
 import type { ReplyCallback } from "../api.ts";
+import { timeout } from "../async/timeout.ts";
 import { ReactorError } from "../config/error.ts";
 import { contextLimits } from "../context/window.ts";
 import type { ModelSpec } from "../models/model.ts";
@@ -30,7 +31,6 @@ import { queueModeOf, type RunQueue } from "./run-queue.ts";
 import type { SessionRecord } from "./session-record.ts";
 import { Speech } from "./speech.ts";
 import { Stopwatch } from "./stopwatch.ts";
-import { abortable, deferred } from "./waiting.ts";
 
 interface TurnSetting {
   readonly job: Job;
@@ -49,7 +49,7 @@ interface Prepared {
 }
 
 export class Turn implements Work {
-  readonly outcome = deferred<RunResult>();
+  readonly outcome = Promise.withResolvers<RunResult>();
   readonly delivery: Delivery;
   readonly compactor: Compactor;
   /** The inbox was told that the run has started. */
@@ -100,9 +100,9 @@ export class Turn implements Work {
     const ended = job.stored && (await this.#recover(progress, signal));
     if (ended) return ended;
 
-    const chain = await abortable(
+    const chain = await timeout(
       modelChain(bindings.agent, request.model, (text) => feed.warn(text)),
-      signal,
+      { signal },
     );
     session.pi ??= await this.#openPi(workspace, chain[0], signal);
     const { hooks } = session.pi;
@@ -114,7 +114,7 @@ export class Turn implements Work {
     const briefing = await briefings.for(chain[0], signal);
     const roomy = await briefings.largeEnough(chain, briefing, intake.input.prompt, signal);
     const hooked =
-      hooks && !manual ? await abortable(hooks.beforeStart(intake.input, briefing.systemPrompt), signal) : undefined;
+      hooks && !manual ? await timeout(hooks.beforeStart(intake.input, briefing.systemPrompt), { signal }) : undefined;
     this.#systemPrompt = hooked?.systemPrompt;
     if (asks) await intake.store(hooked?.entries ?? [], signal);
     if (collects) await intake.merge("collect", signal);
@@ -133,9 +133,9 @@ export class Turn implements Work {
   async attempt(step: Step): Promise<SessionEvent | undefined> {
     const { answerer, workspace, briefings } = this.#ready;
     const briefing = await briefings.for(this.#caller.model(step.state.route), step.signal);
-    const images = await abortable(
+    const images = await timeout(
       promptImages({ model: briefing.model, workspace, resize: resizeImage, ...this.#intake.input }),
-      step.signal,
+      { signal: step.signal },
     );
     return answerer.attempt(step, { ...briefing, systemPrompt: this.#systemPrompt ?? briefing.systemPrompt }, images);
   }
@@ -148,7 +148,7 @@ export class Turn implements Work {
 
   async deliver({ state: { ending }, signal }: Step): Promise<SessionEvent> {
     if (ending?.status === "failed" && ending.code === "truncated") this.#prepared?.speech.finish();
-    await abortable(this.delivery.flush(), signal);
+    await timeout(this.delivery.flush(), { signal });
     const { fault } = this.delivery;
     if (fault) return { ...fault, type: "fault" };
     this.#job.bindings.onFlush?.();
@@ -242,7 +242,7 @@ export class Turn implements Work {
     const transcript = this.#session.mirror(warn);
     const timeoutMs = Math.min(settings.extensionTimeoutSeconds * 1000, MAX_TIMER_MS);
     const opening = openPiAgent({ cwd: root, model, transcript, extensions, stateDir, timeoutMs, warn });
-    return abortable(opening, signal).catch((error) => {
+    return timeout(opening, { signal }).catch((error) => {
       opening.then(({ hooks }) => hooks?.close()).catch(() => {});
       throw error;
     });

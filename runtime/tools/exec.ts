@@ -1,4 +1,4 @@
-import { waitUpTo } from "../config/time-limit.ts";
+import { waitUpTo } from "../async/timeout.ts";
 import type { ToolsConfig } from "../config/tools.ts";
 import type { OwnTool } from "./guard.ts";
 import type { Jobs } from "./jobs.ts";

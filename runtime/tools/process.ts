@@ -1,4 +1,4 @@
-import { waitUpTo } from "../config/time-limit.ts";
+import { waitUpTo } from "../async/timeout.ts";
 import type { OwnTool } from "./guard.ts";
 import type { Job, Jobs } from "./jobs.ts";
 import { processArguments } from "./shell-habits.ts";

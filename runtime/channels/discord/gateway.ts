@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { REST } from "@discordjs/rest";
 import type { SessionInfo } from "@discordjs/ws";
+import { timeout } from "../../async/timeout.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
-import { within } from "../../config/time-limit.ts";
 import type { Intake } from "../intake.ts";
 import { readMessage } from "./inbound.ts";
 
@@ -74,7 +74,7 @@ export async function openGateway({ core, ws, rest, token, apiRoot }: Connection
   }
 
   try {
-    await within(60_000, manager.connect());
+    await timeout(manager.connect(), { ms: 60_000 });
   } catch (error) {
     await hangUp();
     throw explain(error);

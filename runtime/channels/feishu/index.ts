@@ -1,10 +1,10 @@
 import { LRUCache } from "lru-cache";
 import type { z } from "zod";
+import { timeout } from "../../async/timeout.ts";
 import type { Channel } from "../../channel/channel.ts";
 import { opusSeconds } from "../../channel/media.ts";
 import { feishuSchema } from "../../config/channels.ts";
 import { ReactorError } from "../../config/error.ts";
-import { within } from "../../config/time-limit.ts";
 import { MAX_IMAGE_BYTES } from "../attachments.ts";
 import { isRefusal, refusal } from "../calls.ts";
 import { emojiName } from "../emoji.ts";
@@ -88,7 +88,7 @@ export function feishuChannel(section: FeishuSettings | undefined): Channel {
   async function listen(intake: Intake) {
     const { open_id: openId } = (await request<{ bot: { open_id: string } }>("GET", "bot/v3/info")).bot;
     const wrote = (id: string) =>
-      within(2000, known.forceFetch(id)).then(
+      timeout(known.forceFetch(id), { ms: 2000 }).then(
         ({ ours }) => ours,
         () => false,
       );

@@ -1,6 +1,6 @@
 import type { WSClient } from "@larksuiteoapi/node-sdk";
+import { timeout } from "../../async/timeout.ts";
 import { ReactorError } from "../../config/error.ts";
-import { within } from "../../config/time-limit.ts";
 import type { Intake } from "../intake.ts";
 import { silentLogger } from "../silent-logger.ts";
 import type { FeishuEvent } from "./inbound.ts";
@@ -37,7 +37,7 @@ export async function openSocket(
     socket = new lark.WSClient({ ...app, ...LIVENESS, onReady, onError });
     socket.start({ eventDispatcher }).catch(reject);
   });
-  await call(() => within(60_000, ready)).catch(async (error) => {
+  await call(() => timeout(ready, { ms: 60_000 })).catch(async (error) => {
     await hangUp();
     throw error;
   });

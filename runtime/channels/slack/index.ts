@@ -1,10 +1,10 @@
 import type { Logger, LogLevel, WebClient, WebClientOptions } from "@slack/web-api";
 import { LRUCache } from "lru-cache";
 import type { z } from "zod";
+import { timeout } from "../../async/timeout.ts";
 import type { Channel } from "../../channel/channel.ts";
 import { slackSchema } from "../../config/channels.ts";
 import { loadOptional } from "../../config/optional-package.ts";
-import { within } from "../../config/time-limit.ts";
 import { createCall, kindOfStatus, lazily, REQUEST_TIMEOUT_MS, type Trouble } from "../calls.ts";
 import { emojiName } from "../emoji.ts";
 import { platformChannel } from "../platform-channel.ts";
@@ -57,7 +57,9 @@ export function slackChannel(section: SlackSettings | undefined): Channel {
     max: 1000,
     ttl: 3_600_000,
     async fetchMethod(id) {
-      const found = await request((web) => within(1000, web.users.info({ user: id })), true).catch(() => undefined);
+      const found = await request((web) => timeout(web.users.info({ user: id }), { ms: 1000 }), true).catch(
+        () => undefined,
+      );
       return found?.user?.profile?.display_name || found?.user?.real_name || "";
     },
   });

@@ -1,5 +1,5 @@
 import type { SocketModeClient } from "@slack/socket-mode";
-import { within } from "../../config/time-limit.ts";
+import { timeout } from "../../async/timeout.ts";
 import type { Call } from "../calls.ts";
 import type { Intake } from "../intake.ts";
 
@@ -12,7 +12,7 @@ export async function keepConnected(socket: SocketModeClient, call: Call, intake
   const connect = () =>
     call(async () => {
       try {
-        await within(30_000, socket.start());
+        await timeout(socket.start(), { ms: 30_000 });
         closed = new Promise((resolve) => socket.once("disconnected", resolve));
       } catch (error) {
         await socket.disconnect();

@@ -7,7 +7,6 @@ import type { EventBus } from "../../session/event-bus.ts";
 import type { LiveSession } from "../../session/live-session.ts";
 import { failureOf } from "../../session/result.ts";
 import { sessionIdOf } from "../../session/run-feed.ts";
-import { deferred } from "../../session/waiting.ts";
 import type { WarmSessions } from "../../session/warm-sessions.ts";
 import type { RunRequest, RunResult } from "../../stores/run.ts";
 import type { Lease, SessionAddress, SessionStore, StoredRun } from "../../stores/stores.ts";
@@ -44,7 +43,7 @@ export class Tenure implements Hold {
   readonly #underWay = new Set<Promise<unknown>>();
   #errand?: { readonly order: number; readonly abort: AbortController; isOver: boolean };
   #loss?: { readonly reason: unknown };
-  #news = deferred();
+  #news = Promise.withResolvers<void>();
   /** The tables may hold something that has not been taken up. */
   #isBehind = true;
   private readonly address: SessionAddress;
@@ -70,7 +69,7 @@ export class Tenure implements Hold {
     const { closing } = this.setting;
     const poll = setInterval(() => this.#wake(), RENEW_MS);
     do {
-      const news = deferred();
+      const news = Promise.withResolvers<void>();
       this.#news = news;
       await this.#look().catch((error) => this.lose(error));
       if (this.#underWay.size > 0) await news.promise;

@@ -1,9 +1,9 @@
 // A worker's two sides: the sessions that it runs, and the way to all others, which may run anywhere.
 import { LRUCache } from "lru-cache";
+import { timeout } from "../../async/timeout.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
 import type { Footing } from "../../runtime.ts";
 import type { SessionDrivers } from "../../session/driver.ts";
-import { abortable } from "../../session/waiting.ts";
 import { WarmSessions } from "../../session/warm-sessions.ts";
 import type { RunRequest, RunResult } from "../../stores/run.ts";
 import { readCard } from "../agent-card.ts";
@@ -57,7 +57,8 @@ export function workerDrivers(
 
   async function agentFor(agentId: string, card: string | null) {
     try {
-      const own = options.agents && abortable(Promise.resolve(options.agents(agentId)), AbortSignal.timeout(AGENT_MS));
+      const own =
+        options.agents && timeout(Promise.resolve(options.agents(agentId)), { signal: AbortSignal.timeout(AGENT_MS) });
       const { options: given, lack } = readCard(card, agentId, options, await own);
       return { agent: servicesOf(agentId, given), lack };
     } catch (cause) {

@@ -1,8 +1,8 @@
+import { waitUpTo } from "../../async/timeout.ts";
 import type { Channel, InboundMessage } from "../../channel/channel.ts";
 import { configuredChannels } from "../../channels/configured.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
 import type { Config } from "../../config/schema.ts";
-import { waitUpTo } from "../../config/time-limit.ts";
 import type { ChannelState } from "../../tools/gateway.ts";
 import { retrying } from "../patience.ts";
 

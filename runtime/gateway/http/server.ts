@@ -2,9 +2,9 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
+import { waitUpTo } from "../../async/timeout.ts";
 import { isSameSecret } from "../../channel/same-secret.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
-import { waitUpTo } from "../../config/time-limit.ts";
 import type { GatewayStatus } from "../../tools/gateway.ts";
 import type { NodeHub } from "../../tools/nodes/hub.ts";
 import { NODES_PATH } from "../../tools/nodes/protocol.ts";

@@ -1,6 +1,7 @@
 // Gives each session a browser context for as long as it is in use, and takes its calls one at a time.
+
+import { timeout } from "../../async/timeout.ts";
 import type { BrowserSettings } from "../../config/browser.ts";
-import { within } from "../../config/time-limit.ts";
 import { privateAccessOf } from "../../config/web.ts";
 import type { ToolResult } from "../tool.ts";
 import type { BrowserParams } from "./browser-params.ts";
@@ -57,7 +58,7 @@ export function createBrowserSessions(settings: BrowserSettings) {
     let settled = false;
     const work = guarded.then(({ context }) => tabs.perform(context, params)).finally(() => (settled = true));
     try {
-      return await within(settings.timeoutSeconds * 1000 * STEPS, work, { signal, ref: true });
+      return await timeout(work, { ms: settings.timeoutSeconds * 1000 * STEPS, signal, ref: true });
     } finally {
       // Closing is what stops a hung page, or a click that would otherwise land after the run was aborted.
       if (!settled || !tabs.count) end(key);

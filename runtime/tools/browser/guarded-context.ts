@@ -1,7 +1,7 @@
 import type { BrowserContext } from "playwright-core";
+import { timeout } from "../../async/timeout.ts";
 import type { PrivateAccess } from "../../channel/address-guard.ts";
 import type { BrowserSettings } from "../../config/browser.ts";
-import { within } from "../../config/time-limit.ts";
 import { borrowBrowser } from "./chromium.ts";
 import { bridgeFor } from "./find-browser.ts";
 import { startGuardProxy } from "./guard-proxy.ts";
@@ -25,7 +25,8 @@ export async function openGuardedContext(settings: BrowserSettings, options: Opt
   const cleanups: (() => Promise<void>)[] = [];
   async function cleanUp() {
     // Every step has its turn: a browser that crashed or hangs still leaves a proxy to close.
-    for (const cleanup of cleanups.reverse()) await within(CLOSE_TIMEOUT_MS, cleanup(), { ref: true }).catch(() => {});
+    for (const cleanup of cleanups.reverse())
+      await timeout(cleanup(), { ms: CLOSE_TIMEOUT_MS, ref: true }).catch(() => {});
   }
 
   try {

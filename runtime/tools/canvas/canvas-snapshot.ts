@@ -1,5 +1,5 @@
+import { timeout } from "../../async/timeout.ts";
 import type { BrowserSettings } from "../../config/browser.ts";
-import { within } from "../../config/time-limit.ts";
 import { openGuardedContext } from "../browser/guarded-context.ts";
 import { screenshot } from "../browser/tabs.ts";
 import type { ToolResult } from "../tool.ts";
@@ -29,7 +29,7 @@ export async function snapshotCanvas(
     return screenshot(page);
   }
 
-  const { content } = await within(settings.timeoutSeconds * 1000, render(), { signal, ref: true }).finally(close);
+  const { content } = await timeout(render(), { ms: settings.timeoutSeconds * 1000, signal, ref: true }).finally(close);
   const text = errors.length ? `The page reported:\n${errors.join("\n")}` : "The page reported no errors.";
   return { content: [{ type: "text", text }, ...content] };
 }

@@ -1,10 +1,10 @@
 // One connection to one MCP server. The SDK's types stay inside this file, as it is an optional package.
 import type { CallToolResult, Client, Transport } from "@modelcontextprotocol/client";
+import { waitUpTo } from "../../async/timeout.ts";
 import { messageOf } from "../../config/error.ts";
 import type { McpServerConfig } from "../../config/mcp.ts";
 import { loadOptional } from "../../config/optional-package.ts";
 import { expandHome } from "../../config/state-dir.ts";
-import { waitUpTo } from "../../config/time-limit.ts";
 import { environmentWithoutSecrets } from "../../sandbox/host.ts";
 import { type ProcessTree, startPiped } from "../../sandbox/process-tree.ts";
 import type { ToolResult } from "../tool.ts";

@@ -1,8 +1,8 @@
 // The tools of the configured MCP servers. A broken server costs only its own.
 import { createHash } from "node:crypto";
+import { waitUpTo } from "../../async/timeout.ts";
 import { messageOf } from "../../config/error.ts";
 import type { McpServerConfig } from "../../config/mcp.ts";
-import { waitUpTo } from "../../config/time-limit.ts";
 import type { Tool } from "../tool.ts";
 import { type Connection, connect, type RemoteTool } from "./connection.ts";
 
