@@ -5,7 +5,7 @@ import type { SessionState } from "../machines/session.ts";
 import type { ToolActivity } from "../streams/tool-activity.ts";
 import type { HostCredentials } from "./auth/credentials.ts";
 import type { ProfileStatus } from "./auth/pool.ts";
-import type { Channel } from "./channel/channel.ts";
+import type { Channel } from "./channels/channel.ts";
 import type { Config, ConfigInput } from "./config/schema.ts";
 import type { HistoryItem } from "./context/history.ts";
 import type { Notice, RuntimeEvent } from "./diagnostics/runtime-event.ts";

@@ -16,15 +16,19 @@ export type {
 } from "./api.ts";
 export type { ProfileStatus } from "./auth/pool.ts";
 export type {
+  Button,
   Channel,
   ChannelActions,
   ChannelHints,
   ChannelListener,
+  ChannelStorage,
+  Draft,
+  InboundFile,
   InboundImage,
   InboundMessage,
   OutboundReply,
   Sent,
-} from "./channel/channel.ts";
+} from "./channels/channel.ts";
 export { ReactorError } from "./config/error.ts";
 export type { Config, ConfigInput } from "./config/schema.ts";
 export type { HistoryItem } from "./context/history.ts";

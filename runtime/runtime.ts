@@ -1,6 +1,5 @@
 // Puts a runtime together from a configuration, stores, and somewhere for sessions to run.
 import type { Agent, AgentOptions, Run, Runtime, RuntimeOptions, Session } from "./api.ts";
-import { forgetPreferences } from "./channel/preferences.ts";
 import { messageOf, ReactorError } from "./config/error.ts";
 import type { LoadedConfig } from "./config/load.ts";
 import { attachDiagnostics } from "./diagnostics/attach.ts";
@@ -12,6 +11,7 @@ import { Holdings } from "./session/holdings.ts";
 import { ignoredKeysWarning } from "./session/notices.ts";
 import { type FaceHost, SessionFace } from "./session/session-face.ts";
 import { Subagents } from "./session/subagents.ts";
+import { forgetPreferences } from "./stores/chat-preferences.ts";
 import type { SessionAddress, Stores } from "./stores/stores.ts";
 import { cronTool } from "./tools/cron/cron-tool.ts";
 import { heartbeatsOf } from "./tools/cron/heartbeat.ts";

@@ -1,7 +1,8 @@
 // What users attach. Images are fetched on demand; the rest is named in the text, so the agent knows it was there.
-import type { InboundImage, InboundMessage } from "../channel/channel.ts";
-import { fetchPublic } from "../channel/public-fetch.ts";
+
 import { ReactorError } from "../config/error.ts";
+import { fetchPublic } from "../net/public-fetch.ts";
+import type { InboundImage, InboundMessage } from "./channel.ts";
 
 export interface Attachment {
   /** A file name, or a kind such as `voice message`. */

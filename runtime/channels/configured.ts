@@ -1,5 +1,5 @@
-import type { Channel } from "../channel/channel.ts";
 import type { Config } from "../config/schema.ts";
+import type { Channel } from "./channel.ts";
 
 type Sections = Config["channels"];
 

@@ -1,11 +1,11 @@
 import { createHash, randomUUID } from "node:crypto";
 import { basename } from "node:path";
 import { LRUCache } from "lru-cache";
-import type { OutboundReply, Sent } from "../channel/channel.ts";
-import { isRemote, loadMedium } from "../channel/media.ts";
 import { messageOf } from "../config/error.ts";
 import { isRefusal } from "./calls.ts";
+import type { OutboundReply, Sent } from "./channel.ts";
 import { parseMarkdown } from "./markdown.ts";
+import { isRemote, loadMedium } from "./media.ts";
 import type { Address, Part, Platform } from "./platform.ts";
 import { toMessages } from "./split.ts";
 

@@ -1,19 +1,19 @@
-import type { Channel, Chat } from "../channel/channel.ts";
+import { KeyedMutex } from "../async/keyed-mutex.ts";
 import { ReactorError } from "../config/error.ts";
 import { refusal } from "./calls.ts";
+import type { Channel, Chat } from "./channel.ts";
 import { createDelivery } from "./delivery.ts";
-import { Intake } from "./intake.ts";
 import { parseMarkdown } from "./markdown.ts";
 import type { Address, Platform } from "./platform.ts";
+import { Receiver } from "./receiver.ts";
 import { toMessages } from "./split.ts";
-import { Turns } from "./turns.ts";
 
 /** Gives a platform what all built-in channels have in common. */
 export function platformChannel(platform: Platform): Channel {
   const { id, name, hints, format, ids, typing } = platform;
   const deliver = createDelivery(platform);
-  const sending = new Turns();
-  let listening: { intake: Intake; connected: Promise<() => Promise<void>> } | undefined;
+  const sending = new KeyedMutex();
+  let listening: { receiver: Receiver; connected: Promise<() => Promise<void>> } | undefined;
 
   function addressOf(chat: Chat): Address {
     const { to = "", threadId } = chat;
@@ -44,28 +44,28 @@ export function platformChannel(platform: Platform): Channel {
 
     async start(listener) {
       if (listening) throw new ReactorError("channel_started", `The ${name} channel has been started already.`);
-      const intake = new Intake(name, listener);
-      listening = { intake, connected: platform.listen(intake) };
+      const receiver = new Receiver(name, listener);
+      listening = { receiver, connected: platform.listen(receiver) };
       try {
         await listening.connected;
       } catch (error) {
-        if (listening?.intake === intake) listening = undefined;
+        if (listening?.receiver === receiver) listening = undefined;
         throw error;
       }
     },
 
     async stop() {
       if (!listening) return;
-      const { intake, connected } = listening;
+      const { receiver, connected } = listening;
       listening = undefined;
-      await intake.close();
+      await receiver.close();
       const hangUp = await connected.catch(() => undefined);
       await hangUp?.();
     },
 
     async send(chat, reply) {
       const address = addressOf(chat);
-      return sending.take(address.to, () => deliver(address, reply));
+      return sending.run(address.to, () => deliver(address, reply));
     },
 
     typing:
@@ -73,7 +73,7 @@ export function platformChannel(platform: Platform): Channel {
       (async (chat) => {
         // A send that is under way may be waiting out a rate limit, which more calls would only prolong.
         const address = addressOf(chat);
-        if (!sending.isBusy(address.to)) await typing(address);
+        if (!sending.isLocked(address.to)) await typing(address);
       }),
   };
 }

@@ -1,6 +1,6 @@
-import type { ChannelActions, ChannelHints, Chat } from "../channel/channel.ts";
-import type { Medium } from "../channel/media.ts";
-import type { Intake } from "./intake.ts";
+import type { ChannelActions, ChannelHints, Chat } from "./channel.ts";
+import type { Medium } from "./media.ts";
+import type { Receiver } from "./receiver.ts";
 import type { Format } from "./split.ts";
 
 /** A chat whose address has been checked. */
@@ -28,7 +28,7 @@ export interface Platform {
   /** Replying opens a thread, so every part of the reply must go there and not only the first. */
   readonly repliesInThreads?: boolean;
   /** Resolves once connected, with the way to hang up. */
-  listen(intake: Intake): Promise<() => Promise<void>>;
+  listen(receiver: Receiver): Promise<() => Promise<void>>;
   /** `message` comes from `format`. Resolves with its id. */
   post(chat: Address, message: string, part: Part): Promise<string | undefined>;
   upload(chat: Address, medium: Medium, part: Part): Promise<string | undefined>;

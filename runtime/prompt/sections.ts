@@ -1,7 +1,7 @@
 // The words of the system prompt. Nothing here may depend on the time, the sender or the message.
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import type { ChannelHints } from "../channel/channel.ts";
+import type { ChannelHints } from "../channels/channel.ts";
 import type { Workspace } from "../sandbox/workspace.ts";
 import type { TextFile } from "./scan.ts";
 

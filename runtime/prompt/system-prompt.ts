@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import type { ChannelHints } from "../channel/channel.ts";
+import type { ChannelHints } from "../channels/channel.ts";
 import type { AgentSettings } from "../config/agents.ts";
 import { contextLimits } from "../context/window.ts";
 import type { ModelSpec } from "../models/model.ts";

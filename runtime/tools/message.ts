@@ -1,4 +1,4 @@
-import type { Channel, Chat } from "../channel/channel.ts";
+import type { Channel, Chat } from "../channels/channel.ts";
 import { admitMedia } from "../sandbox/media.ts";
 import { type BuiltinTool, type ToolResult, type ToolScope, textResult } from "./tool.ts";
 

@@ -3,7 +3,7 @@ import type { REST } from "@discordjs/rest";
 import type { SessionInfo } from "@discordjs/ws";
 import { timeout } from "../../async/timeout.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
-import type { Intake } from "../intake.ts";
+import type { Receiver } from "../receiver.ts";
 import { readMessage } from "./inbound.ts";
 
 const HANDSHAKE_MS = 10_000;
@@ -19,7 +19,7 @@ interface Connection {
 }
 
 /** Opens the gateway, which the SDK then keeps open and resumes. Resolves with the way to hang up. */
-export async function openGateway({ core, ws, rest, token, apiRoot }: Connection, intake: Intake) {
+export async function openGateway({ core, ws, rest, token, apiRoot }: Connection, receiver: Receiver) {
   const { Guilds, GuildMessages, DirectMessages, MessageContent } = core.GatewayIntentBits;
   const { WebSocketShardEvents: Events, WebSocketShardStatus: Status } = ws;
   // The SDK's own store is shared by every bot in the process.
@@ -39,8 +39,8 @@ export async function openGateway({ core, ws, rest, token, apiRoot }: Connection
     },
     // A shard asks this before it dials. It has no backoff of its own, and between connections it misses `destroy`.
     async retrieveSessionInfo(shard) {
-      if (failedDials > 0) await intake.backOff(failedDials - 1);
-      if (state === "closed" || (failedDials > 0 && intake.signal.aborted)) await new Promise(() => {});
+      if (failedDials > 0) await receiver.backOff(failedDials - 1);
+      if (state === "closed" || (failedDials > 0 && receiver.signal.aborted)) await new Promise(() => {});
       return sessions.get(shard) ?? null;
     },
   });
@@ -57,12 +57,12 @@ export async function openGateway({ core, ws, rest, token, apiRoot }: Connection
     for (const { id, tags } of roles ?? []) if (tags?.bot_id === bot.id) bot.roleIds.add(id);
     if (event.t !== MessageCreate) return;
     // Discord takes no acknowledgement and sends nothing twice, so trying again is up to us.
-    void intake.insist(event.d?.channel_id, () => readMessage(event.d, bot, apiRoot));
+    void receiver.insist(event.d?.channel_id, () => readMessage(event.d, bot, apiRoot));
   });
-  manager.on(Events.Error, (error) => state === "open" && intake.report(explain(error)));
+  manager.on(Events.Error, (error) => state === "open" && receiver.report(explain(error)));
   manager.on(Events.SocketError, (error) => {
     failedDials++;
-    if (state === "open") intake.report(explain(error));
+    if (state === "open") receiver.report(explain(error));
   });
 
   async function hangUp() {

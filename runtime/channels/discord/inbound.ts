@@ -1,6 +1,6 @@
 import type { APIMessage, GatewayMessageCreateDispatchData } from "@discordjs/core";
-import type { InboundMessage } from "../../channel/channel.ts";
 import { type Attachment, contentOf, download } from "../attachments.ts";
+import type { InboundMessage } from "../channel.ts";
 
 /** Plain messages and replies. The other types are notices: someone joined, pinned or boosted. */
 const WRITTEN_BY_HAND = new Set([0, 19]);

@@ -1,11 +1,11 @@
 import type { ChannelsAPI, CreateMessageOptions } from "@discordjs/core";
 import type { DiscordAPIError, RateLimitError, RESTOptions } from "@discordjs/rest";
 import type { z } from "zod";
-import type { Channel } from "../../channel/channel.ts";
-import { opusSeconds } from "../../channel/media.ts";
 import { discordSchema } from "../../config/channels.ts";
 import { loadOptional } from "../../config/optional-package.ts";
 import { createCall, kindOfStatus, LONGEST_WAIT_MS, lazily, type Trouble } from "../calls.ts";
+import type { Channel } from "../channel.ts";
+import { opusSeconds } from "../media.ts";
 import type { Address, Part } from "../platform.ts";
 import { platformChannel } from "../platform-channel.ts";
 import { readSettings } from "../settings.ts";
@@ -64,10 +64,10 @@ export function discordChannel(section: DiscordSettings | undefined): Channel {
     allowPrivateMedia,
     ids: { chat: /^\d+$/, message: /^\d+$/ },
 
-    async listen(intake) {
+    async listen(receiver) {
       const { core, ws, rest } = await sdk();
       await call(() => rest.get(core.Routes.gatewayBot()));
-      return openGateway({ core, ws, rest, token, apiRoot }, intake);
+      return openGateway({ core, ws, rest, token, apiRoot }, receiver);
     },
 
     post: (chat, content, part) => create(chat, { content }, part),

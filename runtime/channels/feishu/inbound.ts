@@ -1,5 +1,5 @@
-import type { InboundMessage } from "../../channel/channel.ts";
 import { type Attachment, contentOf } from "../attachments.ts";
+import type { InboundMessage } from "../channel.ts";
 
 /** The fields that we read of `im.message.receive_v1`. */
 export interface FeishuEvent {

@@ -1,16 +1,16 @@
 import { LRUCache } from "lru-cache";
 import type { z } from "zod";
 import { timeout } from "../../async/timeout.ts";
-import type { Channel } from "../../channel/channel.ts";
-import { opusSeconds } from "../../channel/media.ts";
 import { feishuSchema } from "../../config/channels.ts";
 import { ReactorError } from "../../config/error.ts";
 import { MAX_IMAGE_BYTES } from "../attachments.ts";
 import { isRefusal, refusal } from "../calls.ts";
+import type { Channel } from "../channel.ts";
 import { emojiName } from "../emoji.ts";
-import type { Intake } from "../intake.ts";
+import { opusSeconds } from "../media.ts";
 import type { Address, Part } from "../platform.ts";
 import { platformChannel } from "../platform-channel.ts";
+import type { Receiver } from "../receiver.ts";
 import { readSettings } from "../settings.ts";
 import { feishuFormat } from "./format.ts";
 import { readEvent } from "./inbound.ts";
@@ -85,15 +85,15 @@ export function feishuChannel(section: FeishuSettings | undefined): Channel {
     return { body: data, contentType: headers["content-type"] ?? "" };
   };
 
-  async function listen(intake: Intake) {
+  async function listen(receiver: Receiver) {
     const { open_id: openId } = (await request<{ bot: { open_id: string } }>("GET", "bot/v3/info")).bot;
     const wrote = (id: string) =>
       timeout(known.forceFetch(id), { ms: 2000 }).then(
         ({ ours }) => ours,
         () => false,
       );
-    return openSocket(settings, openApi, intake, (event) =>
-      intake.offer(event.message?.chat_id, () => {
+    return openSocket(settings, openApi, receiver, (event) =>
+      receiver.offer(event.message?.chat_id, () => {
         known.set(event.message.message_id, { chatId: event.message.chat_id, ours: false });
         return readEvent(event, { openId, wrote, downloadOf });
       }),

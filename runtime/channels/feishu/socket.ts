@@ -1,7 +1,7 @@
 import type { WSClient } from "@larksuiteoapi/node-sdk";
 import { timeout } from "../../async/timeout.ts";
 import { ReactorError } from "../../config/error.ts";
-import type { Intake } from "../intake.ts";
+import type { Receiver } from "../receiver.ts";
 import { silentLogger } from "../silent-logger.ts";
 import type { FeishuEvent } from "./inbound.ts";
 import type { App, OpenApi } from "./open-api.ts";
@@ -15,7 +15,7 @@ const LIVENESS = { handshakeTimeoutMs: 10_000, wsConfig: { pingTimeout: 30 } };
 export async function openSocket(
   { appId, appSecret, apiRoot }: App,
   { sdk, call }: OpenApi,
-  intake: Intake,
+  receiver: Receiver,
   take: (event: FeishuEvent) => Promise<boolean>,
 ): Promise<() => Promise<void>> {
   const { lark } = await sdk();
@@ -31,7 +31,7 @@ export async function openSocket(
   const ready = new Promise<void>((onReady, reject) => {
     const onError = (error: Error) => {
       reject(error);
-      intake.report(new ReactorError("channel_unavailable", `Feishu's connection gave up: ${error.message}`));
+      receiver.report(new ReactorError("channel_unavailable", `Feishu's connection gave up: ${error.message}`));
     };
     const app = { appId, appSecret, domain: apiRoot, logger: silentLogger };
     socket = new lark.WSClient({ ...app, ...LIVENESS, onReady, onError });

@@ -1,5 +1,5 @@
-import type { InboundMessage } from "../../channel/channel.ts";
 import { contentOf, download } from "../attachments.ts";
+import type { InboundMessage } from "../channel.ts";
 import { spellOut, unescapeAngles } from "../markup.ts";
 
 /** The fields that we read of a `message` or `app_mention` event. */

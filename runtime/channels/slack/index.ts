@@ -2,10 +2,10 @@ import type { Logger, LogLevel, WebClient, WebClientOptions } from "@slack/web-a
 import { LRUCache } from "lru-cache";
 import type { z } from "zod";
 import { timeout } from "../../async/timeout.ts";
-import type { Channel } from "../../channel/channel.ts";
 import { slackSchema } from "../../config/channels.ts";
 import { loadOptional } from "../../config/optional-package.ts";
 import { createCall, kindOfStatus, lazily, REQUEST_TIMEOUT_MS, type Trouble } from "../calls.ts";
+import type { Channel } from "../channel.ts";
 import { emojiName } from "../emoji.ts";
 import { platformChannel } from "../platform-channel.ts";
 import { readSettings } from "../settings.ts";
@@ -79,7 +79,7 @@ export function slackChannel(section: SlackSettings | undefined): Channel {
     ids: { chat: /^[A-Z][A-Z\d]+$/, message: /^\d+\.\d+$/ },
     repliesInThreads: true,
 
-    async listen(intake) {
+    async listen(receiver) {
       const { user_id: botUserId = "" } = await request((web) => web.auth.test());
       const { SocketModeClient } = await sdk();
       const socket = new SocketModeClient({ appToken, logger, autoReconnectEnabled: false, clientOptions: options() });
@@ -87,9 +87,9 @@ export function slackChannel(section: SlackSettings | undefined): Channel {
         const event = body?.event;
         const read = () => event && readEvent(event, { botUserId, botToken, apiRoot, nameOf });
         // If the socket has closed meanwhile, Slack sends the event again.
-        if (await intake.offer(event?.channel, read)) await ack().catch(() => {});
+        if (await receiver.offer(event?.channel, read)) await ack().catch(() => {});
       });
-      return keepConnected(socket, callWith("appToken"), intake);
+      return keepConnected(socket, callWith("appToken"), receiver);
     },
 
     async post({ to, threadId }, text, { replyToId }) {

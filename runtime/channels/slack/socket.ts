@@ -1,13 +1,13 @@
 import type { SocketModeClient } from "@slack/socket-mode";
 import { timeout } from "../../async/timeout.ts";
 import type { Call } from "../calls.ts";
-import type { Intake } from "../intake.ts";
+import type { Receiver } from "../receiver.ts";
 
 /**
  * Connects, and connects again whenever the socket closes. Resolves with the way to hang up.
  * The SDK can do that too, but if the network is down at that moment, its unhandled rejection ends the process.
  */
-export async function keepConnected(socket: SocketModeClient, call: Call, intake: Intake) {
+export async function keepConnected(socket: SocketModeClient, call: Call, receiver: Receiver) {
   let closed: Promise<unknown>;
   const connect = () =>
     call(async () => {
@@ -25,8 +25,8 @@ export async function keepConnected(socket: SocketModeClient, call: Call, intake
       const since = Date.now();
       await closed;
       if (Date.now() - since > 10_000) failures = 0;
-      if (!(await intake.backOff(failures))) return;
-      await connect().catch((error) => intake.signal.aborted || intake.report(error));
+      if (!(await receiver.backOff(failures))) return;
+      await connect().catch((error) => receiver.signal.aborted || receiver.report(error));
     }
   }
 

@@ -1,6 +1,6 @@
 import type { Message, UserFromGetMe } from "grammy/types";
-import type { InboundMessage } from "../../channel/channel.ts";
 import { type Attachment, contentOf } from "../attachments.ts";
+import type { InboundMessage } from "../channel.ts";
 
 const UNSHOWN = ["voice", "audio", "video", "video_note", "sticker", "location", "contact", "poll"] as const;
 

@@ -1,12 +1,12 @@
 import type { Api, GrammyError, HttpError } from "grammy";
 import type { ReactionTypeEmoji, Update } from "grammy/types";
 import type { z } from "zod";
-import type { Channel } from "../../channel/channel.ts";
 import { telegramSchema } from "../../config/channels.ts";
 import { messageOf } from "../../config/error.ts";
 import { loadOptional } from "../../config/optional-package.ts";
 import { download } from "../attachments.ts";
 import { createCall, isRefusal, kindOfStatus, lazily, REQUEST_TIMEOUT_MS, type Trouble } from "../calls.ts";
+import type { Channel } from "../channel.ts";
 import { withoutVariation } from "../emoji.ts";
 import type { Address, Part } from "../platform.ts";
 import { platformChannel } from "../platform-channel.ts";
@@ -67,13 +67,13 @@ export function telegramChannel(section: TelegramSettings | undefined): Channel 
     allowPrivateMedia,
     ids: { chat: /^(-?\d+|@\w+)$/, message: /^\d+$/ },
 
-    async listen(intake) {
+    async listen(receiver) {
       const me = await request((api) => api.getMe());
       // Asked here, so that a webhook that is still set fails the start.
-      const waiting = await getUpdates({ timeout: 0 }, intake.signal);
+      const waiting = await getUpdates({ timeout: 0 }, receiver.signal);
       const take = ({ message }: Update) =>
-        intake.insist(message?.chat?.id, () => readMessage(message, me, downloadOf));
-      const polling = poll(waiting, getUpdates, take, intake).catch((error) => intake.report(error));
+        receiver.insist(message?.chat?.id, () => readMessage(message, me, downloadOf));
+      const polling = poll(waiting, getUpdates, take, receiver).catch((error) => receiver.report(error));
       return () => polling;
     },
 

@@ -1,17 +1,17 @@
 import type { Update } from "grammy/types";
-import type { Intake } from "../intake.ts";
+import type { Receiver } from "../receiver.ts";
 
 type GetUpdates = (query: { offset?: number; timeout: number }, signal: AbortSignal) => Promise<Update[]>;
 
 /**
- * Long-polls until the intake closes. An offset confirms every update below it, so it never passes one that is not yet
+ * Long-polls until the receiver closes. An offset confirms every update below it, so it never passes one that is not yet
  * stored. Meanwhile Telegram repeats that update along with the newer ones, which keeps the other chats going.
  */
 export async function poll(
   first: Update[],
   getUpdates: GetUpdates,
   take: (update: Update) => Promise<boolean>,
-  intake: Intake,
+  receiver: Receiver,
 ): Promise<void> {
   const inHand = new Map<number, { stored: boolean }>();
   let offset: number | undefined;
@@ -29,24 +29,24 @@ export async function poll(
     entry.stored = await take(update);
   };
 
-  for (let updates = first, failures = 0; !intake.signal.aborted; ) {
+  for (let updates = first, failures = 0; !receiver.signal.aborted; ) {
     const taken = updates.filter((update) => !inHand.has(update.update_id)).map(begin);
     // With nothing new, the pause keeps an answer that comes at once from making this loop spin.
-    if (taken.length > 0) await Promise.race([Promise.all(taken), intake.pause(500)]);
-    else if (updates !== first) await intake.pause(updates.length > 0 ? 500 : 50);
+    if (taken.length > 0) await Promise.race([Promise.all(taken), receiver.pause(500)]);
+    else if (updates !== first) await receiver.pause(updates.length > 0 ? 500 : 50);
     advance();
     try {
-      updates = await getUpdates({ offset, timeout: 30 }, intake.signal);
+      updates = await getUpdates({ offset, timeout: 30 }, receiver.signal);
       failures = 0;
     } catch (error) {
       updates = [];
-      if (intake.signal.aborted) break;
-      intake.report(error);
-      await intake.backOff(failures++);
+      if (receiver.signal.aborted) break;
+      receiver.report(error);
+      await receiver.backOff(failures++);
     }
   }
 
-  await intake.close();
+  await receiver.close();
   advance();
   // If this last word is lost, the same messages come again at the next start, with the same ids.
   if (offset) await getUpdates({ offset, timeout: 0 }, AbortSignal.timeout(2000)).catch(() => {});

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { InboundMessage } from "../../channel/channel.ts";
 import { type Attachment, contentOf } from "../attachments.ts";
+import type { InboundMessage } from "../channel.ts";
 
 const text = z.string().optional();
 

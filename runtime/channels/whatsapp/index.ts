@@ -1,14 +1,14 @@
 import { isUtf8 } from "node:buffer";
 import { LRUCache } from "lru-cache";
 import type { z } from "zod";
-import type { Channel } from "../../channel/channel.ts";
-import { type Medium, opusSeconds } from "../../channel/media.ts";
 import { whatsappSchema } from "../../config/channels.ts";
 import { download } from "../attachments.ts";
 import { refusal } from "../calls.ts";
-import type { Intake } from "../intake.ts";
+import type { Channel } from "../channel.ts";
+import { type Medium, opusSeconds } from "../media.ts";
 import type { Address } from "../platform.ts";
 import { platformChannel } from "../platform-channel.ts";
+import type { Receiver } from "../receiver.ts";
 import { readSettings } from "../settings.ts";
 import { whatsappFormat } from "./format.ts";
 import { createGraph } from "./graph.ts";
@@ -42,7 +42,7 @@ export function whatsappChannel(section: WhatsAppSettings | undefined): Channel 
   const downloadOf = (mediaId: string) => async () =>
     download((await graph<{ url: string }>(encodeURIComponent(mediaId))).url, apiRoot, token);
 
-  async function receive(json: unknown, intake: Intake) {
+  async function receive(json: unknown, receiver: Receiver) {
     const notification = notificationSchema.safeParse(json).data;
     if (!notification) return [400, "This is not a WhatsApp notification."] as const;
     // One app's webhook hears of all its numbers.
@@ -53,12 +53,12 @@ export function whatsappChannel(section: WhatsAppSettings | undefined): Channel 
     // Meta accepts a message first, and says only here that it could not be delivered.
     for (const { recipient_id, errors } of changes.flatMap(({ statuses }) => statuses)) {
       for (const { code, title } of errors) {
-        intake.report(refusal(`WhatsApp could not deliver a message to ${recipient_id}: ${title} (${code})`));
+        receiver.report(refusal(`WhatsApp could not deliver a message to ${recipient_id}: ${title} (${code})`));
       }
     }
     const offers = changes.flatMap((change) =>
       change.messages.map((raw) =>
-        intake.offer(raw.group_id ?? (raw.from || raw.from_user_id), () => {
+        receiver.offer(raw.group_id ?? (raw.from || raw.from_user_id), () => {
           const message = readMessage(raw, change, downloadOf);
           if (message?.chat.to) newest.set(message.chat.to, message.id);
           return message;
@@ -83,9 +83,9 @@ export function whatsappChannel(section: WhatsAppSettings | undefined): Channel 
     allowPrivateMedia,
     ids: { chat: /^[\w+./=-]+$/, message: /^[\w+./=-]+$/ },
 
-    async listen(intake) {
+    async listen(receiver) {
       await graph(phoneNumberId);
-      return serveWebhook(settings, (json) => receive(json, intake));
+      return serveWebhook(settings, (json) => receive(json, receiver));
     },
 
     post: (chat, body, { replyToId }) => send(chat, "text", { body }, replyToId),

@@ -1,9 +1,9 @@
 import { createHmac } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
-import { readBody } from "../../channel/request-body.ts";
-import { isSameSecret } from "../../channel/same-secret.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
+import { readBody } from "../../net/request-body.ts";
+import { isSameSecret } from "../../net/same-secret.ts";
 
 interface WebhookSettings {
   readonly webhookHost: string;

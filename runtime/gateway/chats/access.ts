@@ -1,5 +1,5 @@
 // Who is answered, and in which session.
-import type { Chat, InboundMessage } from "../../channel/channel.ts";
+import type { Chat, InboundMessage } from "../../channels/channel.ts";
 import type { Config } from "../../config/schema.ts";
 
 type Rights = "owner" | "allowed" | "stranger";

@@ -1,9 +1,9 @@
 // The chat commands. They cost no model call, but for the summary that /compact asks for.
 import { THINK_LEVELS } from "../../../machines/failure.ts";
 import type { Runtime } from "../../api.ts";
-import type { Preferences } from "../../channel/preferences.ts";
 import { settingsFor } from "../../config/agent-settings.ts";
 import { messageOf } from "../../config/error.ts";
+import type { Preferences } from "../../stores/chat-preferences.ts";
 import { modelOf } from "../model-of.ts";
 
 interface CommandCall {

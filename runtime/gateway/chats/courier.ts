@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { LRUCache } from "lru-cache";
-import type { Channel, Chat, OutboundReply } from "../../channel/channel.ts";
+import type { Channel, Chat, OutboundReply } from "../../channels/channel.ts";
 import { hasCode, messageOf, ReactorError } from "../../config/error.ts";
 import type { RunReply, RunResult } from "../../stores/run.ts";
 import { retrying } from "../patience.ts";

@@ -1,8 +1,8 @@
 // A chat message's way in: who sent it, whether it is a command, and its run.
 import { LRUCache } from "lru-cache";
-import type { InboundImage, InboundMessage } from "../../channel/channel.ts";
-import { preferencesOf } from "../../channel/preferences.ts";
+import type { InboundImage, InboundMessage } from "../../channels/channel.ts";
 import { hasCode, messageOf } from "../../config/error.ts";
+import { preferencesOf } from "../../stores/chat-preferences.ts";
 import type { Stores } from "../../stores/stores.ts";
 import { retrying } from "../patience.ts";
 import type { Succession } from "../succession.ts";

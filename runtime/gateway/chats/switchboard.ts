@@ -1,5 +1,5 @@
 import { waitUpTo } from "../../async/timeout.ts";
-import type { Channel, InboundMessage } from "../../channel/channel.ts";
+import type { Channel, InboundMessage } from "../../channels/channel.ts";
 import { configuredChannels } from "../../channels/configured.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
 import type { Config } from "../../config/schema.ts";

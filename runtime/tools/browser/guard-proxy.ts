@@ -4,9 +4,9 @@ import { randomUUID } from "node:crypto";
 import { createServer, type IncomingMessage, request, type ServerResponse } from "node:http";
 import { connect, type Socket } from "node:net";
 import { type Duplex, pipeline } from "node:stream";
-import { endpointOf, guardedLookup, type PrivateAccess, parseWebUrl } from "../../channel/address-guard.ts";
-import { isSameSecret } from "../../channel/same-secret.ts";
 import { messageOf } from "../../config/error.ts";
+import { endpointOf, guardedLookup, type PrivateAccess, parseWebUrl } from "../../net/address-guard.ts";
+import { isSameSecret } from "../../net/same-secret.ts";
 import { listenOnLoopback } from "../web/loopback.ts";
 
 const CHALLENGE = 'Basic realm="pi-reactor"';

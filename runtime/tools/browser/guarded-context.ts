@@ -1,7 +1,7 @@
 import type { BrowserContext } from "playwright-core";
 import { timeout } from "../../async/timeout.ts";
-import type { PrivateAccess } from "../../channel/address-guard.ts";
 import type { BrowserSettings } from "../../config/browser.ts";
+import type { PrivateAccess } from "../../net/address-guard.ts";
 import { borrowBrowser } from "./chromium.ts";
 import { bridgeFor } from "./find-browser.ts";
 import { startGuardProxy } from "./guard-proxy.ts";

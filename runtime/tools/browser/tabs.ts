@@ -1,8 +1,8 @@
 // One session's tabs, and what the model can do with them.
 import { stripVTControlCharacters } from "node:util";
 import type { BrowserContext, Page } from "playwright-core";
-import { parseWebUrl } from "../../channel/address-guard.ts";
 import { messageOf } from "../../config/error.ts";
+import { parseWebUrl } from "../../net/address-guard.ts";
 import { type ToolResult, textResult } from "../tool.ts";
 import { untrusted, untrustedExcerpt } from "../web/untrusted.ts";
 import type { BrowserParams } from "./browser-params.ts";

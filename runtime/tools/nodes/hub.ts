@@ -3,8 +3,8 @@ import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import type { WebSocket, WebSocketServer } from "ws";
 import { z } from "zod";
-import { isSameSecret } from "../../channel/same-secret.ts";
 import { ReactorError } from "../../config/error.ts";
+import { isSameSecret } from "../../net/same-secret.ts";
 import {
   type Answer,
   answerSchema,

@@ -1,5 +1,5 @@
-import { type Fetched, fetchPublic } from "../../channel/public-fetch.ts";
 import { privateAccessOf, type WebSettings } from "../../config/web.ts";
+import { type Fetched, fetchPublic } from "../../net/public-fetch.ts";
 
 const USER_AGENT = "Mozilla/5.0 (compatible; pi-reactor)";
 

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { fetchPublic } from "../../channel/public-fetch.ts";
 import type { WebSettings } from "../../config/web.ts";
+import { fetchPublic } from "../../net/public-fetch.ts";
 import { type BuiltinTool, textResult } from "../tool.ts";
 import { brave, type Hit, type Query, type SearchEngine, searxng } from "./search-engines.ts";
 import { untrusted } from "./untrusted.ts";

@@ -1,6 +1,6 @@
 import { Socket } from "node:net";
 import { expect, onTestFinished, vi } from "vitest";
-import type { InboundMessage } from "../../../../runtime/channel/channel.ts";
+import type { InboundMessage } from "../../../../runtime/channels/channel.ts";
 import type { PlatformServer } from "./server.ts";
 
 export const until = (check: () => unknown) => vi.waitUntil(check, { timeout: 30_000, interval: 10 });

@@ -4,7 +4,7 @@ import { createServer, type IncomingHttpHeaders, type IncomingMessage } from "no
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { type WebSocket, WebSocketServer } from "ws";
-import type { Channel, Chat } from "../../../../runtime/channel/channel.ts";
+import type { Channel, Chat } from "../../../../runtime/channels/channel.ts";
 
 export type Sender = "user" | "stranger" | "bot" | "self";
 

@@ -1,16 +1,16 @@
 import { setMaxListeners } from "node:events";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
-import type { ChannelListener, InboundMessage } from "../channel/channel.ts";
+import { KeyedMutex } from "../async/keyed-mutex.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
-import { Turns } from "./turns.ts";
+import type { ChannelListener, InboundMessage } from "./channel.ts";
 
 /** Turns a platform's event into a message, or into undefined if it is not for the agent. */
 type Read = () => InboundMessage | undefined | Promise<InboundMessage | undefined>;
 
 /** Hands messages to the listener, in order within a conversation, and says which may be acknowledged. */
-export class Intake {
-  private readonly turns = new Turns();
+export class Receiver {
+  private readonly conversations = new KeyedMutex();
   private readonly stored = new LRUCache<string, true>({ max: 5000 });
   private readonly closing = new AbortController();
   /** Aborts when the channel stops. */
@@ -27,13 +27,13 @@ export class Intake {
 
   /** For a platform that delivers again by itself. True if the event may be acknowledged. Never rejects. */
   offer(conversation: unknown, read: Read): Promise<boolean> {
-    return this.turns.take(String(conversation), async () => !this.signal.aborted && this.handOver(read));
+    return this.conversations.run(String(conversation), async () => !this.signal.aborted && this.handOver(read));
   }
 
   /** Offers the event until it is taken, or the channel stops. Never rejects. */
   insist(conversation: unknown, read: Read): Promise<boolean> {
     const arrivedInTime = !this.signal.aborted;
-    return this.turns.take(String(conversation), async () => {
+    return this.conversations.run(String(conversation), async () => {
       for (let failures = 0; arrivedInTime; failures++) {
         if (await this.handOver(read)) return true;
         if (!(await this.backOff(failures))) break;
@@ -61,7 +61,7 @@ export class Intake {
 
   async close(): Promise<void> {
     this.closing.abort();
-    await this.turns.idle();
+    await this.conversations.idle();
     // Lets the acknowledgements leave before the connection closes.
     await nextTurn();
   }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { THINK_LEVELS } from "../../machines/failure.ts";
-import type { Document, SessionAddress, Stores } from "../stores/stores.ts";
+import type { Document, SessionAddress, Stores } from "./stores.ts";
 
 const schema = z.object({
   version: z.literal(1),

@@ -1,7 +1,7 @@
 // What replies attach.
 import { basename, extname } from "node:path";
+import { fetchPublic } from "../net/public-fetch.ts";
 import { readPinned } from "../sandbox/pinned-files.ts";
-import { fetchPublic } from "./public-fetch.ts";
 
 export interface Medium {
   readonly name: string;

@@ -1,8 +1,8 @@
 import { lookup } from "node:dns/promises";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { isPublicAddress, parseWebUrl } from "../../../runtime/channel/address-guard.ts";
-import { fetchPublic } from "../../../runtime/channel/public-fetch.ts";
+import { isPublicAddress, parseWebUrl } from "../../../runtime/net/address-guard.ts";
+import { fetchPublic } from "../../../runtime/net/public-fetch.ts";
 import { startSite } from "../../support/site.ts";
 
 const limits = { maxBytes: 1000, timeoutMs: 30_000 };
