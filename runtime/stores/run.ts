@@ -58,6 +58,8 @@ export interface RunRequest extends RunOptions {
   readonly id: string;
   readonly prompt: string;
   readonly receivedAt: number;
+  /** Of the sender's own words. It outlives the prompt, to tell a message that is sent again from an edited one. */
+  readonly digest?: string;
   /** False for a run whose caller cannot outlive the process: after a crash it is recorded as aborted. */
   readonly resumable: boolean;
   /** Its agent was given options in code, so it must not be resumed until it is given them again. */

@@ -71,6 +71,8 @@ export interface StoredRun {
   readonly request: RunRequest;
   /** How often it was started and neither finished nor suspended: each is a crash. */
   readonly starts: number;
+  /** The tool calls that began, in order. Undefined for a migrated run, where that is not known. */
+  readonly startedTools?: readonly string[];
   readonly replies: readonly RunReply[];
   /** How many of the replies, from the first, are confirmed. */
   readonly confirmed: number;
@@ -86,6 +88,8 @@ export interface Inbox {
   /** The runs that are not settled, oldest first. */
   pending(lease: Lease): Promise<readonly StoredRun[]>;
   start(lease: Lease, runId: string): Promise<void>;
+  /** Call it before the tool runs: it rejects if the lease is lost. Synced. */
+  startTool(lease: Lease, runId: string, callId: string): Promise<void>;
   /** Takes back the last `start`: the run was put aside on purpose. */
   suspend(lease: Lease, runId: string): Promise<void>;
   finish(lease: Lease, result: RunResult): Promise<void>;

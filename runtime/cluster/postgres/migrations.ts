@@ -100,6 +100,11 @@ const STEPS = [
   );
   CREATE INDEX ON errands (session);
   `,
+  `
+  -- The ids of the tool calls that began, each as JSON. Null for the runs that were stored before this step.
+  ALTER TABLE runs ADD started_tools text[];
+  ALTER TABLE runs ALTER started_tools SET DEFAULT '{}';
+  `,
 ];
 
 /** Brings the schema up to date. Of several processes that start at once, one does it and the others wait. */

@@ -87,6 +87,10 @@ export class PostgresSession implements SessionStore {
         selectRuns(this.database, "AND settled_order IS NULL ORDER BY accepted_order", [this.#id]),
       ),
     start: (lease, runId) => this.#update(lease, runId, "starts = starts + 1"),
+    startTool: (lease, runId, callId) => {
+      const added = "CASE WHEN NOT $5 = ANY (started_tools) THEN started_tools || $5::text ELSE started_tools END";
+      return this.#update(lease, runId, `started_tools = ${added}`, [JSON.stringify(callId)]);
+    },
     suspend: (lease, runId) => this.#update(lease, runId, `starts = ${TAKE_BACK_START}`),
     finish: (lease, result) => {
       const starts = `CASE WHEN result IS NULL THEN ${TAKE_BACK_START} ELSE starts END`;

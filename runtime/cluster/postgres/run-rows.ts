@@ -8,6 +8,7 @@ export interface RunRow {
   readonly request: string;
   readonly message: string | null;
   readonly starts: number;
+  readonly started_tools: readonly string[] | null;
   readonly confirmed: number;
   readonly result: string | null;
   readonly settled: boolean;
@@ -35,7 +36,7 @@ export async function selectRuns(database: Database, rest: string, values: reado
 
 /** The columns of a `RunRow`, from `runs r`. */
 export function runColumns(schema: string): string {
-  return `request, message, starts, confirmed, result, settled_order IS NOT NULL AS settled,
+  return `request, message, starts, started_tools, confirmed, result, settled_order IS NOT NULL AS settled,
     to_json(ARRAY(SELECT body FROM ${schema}.replies WHERE session = r.session AND run = r.id ORDER BY seq)) AS replies`;
 }
 
@@ -43,6 +44,7 @@ export function storedRunOf(row: RunRow): StoredRun {
   return {
     request: { ...JSON.parse(row.request), ...JSON.parse(row.message ?? "{}") },
     starts: row.starts,
+    ...(row.started_tools && { startedTools: row.started_tools.map((id) => JSON.parse(id)) }),
     replies: row.replies.map((body) => JSON.parse(body)),
     confirmed: Math.min(row.confirmed, row.replies.length),
     ...(row.result !== null && { result: JSON.parse(row.result) }),

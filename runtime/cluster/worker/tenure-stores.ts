@@ -68,6 +68,7 @@ export class TenureStores<H extends Hold> {
         accept: async (_lease, request) => this.holds.get(id)?.backlog.find((run) => run.request.id === request.id),
         pending: async () => this.holds.get(id)?.backlog ?? [],
         start: (lease, runId) => write(lease, (real) => real.inbox.start(lease, runId)),
+        startTool: (lease, ...rest) => write(lease, (real) => real.inbox.startTool(lease, ...rest)),
         suspend: (lease, runId) => write(lease, (real) => real.inbox.suspend(lease, runId)),
         finish: async (lease, result) => {
           await write(lease, (real) => real.inbox.finish(lease, result));

@@ -54,6 +54,10 @@ export class FileSession implements SessionStore {
     },
     pending: (lease) => this.#withJournal(lease, () => this.#journal.pending()),
     start: (lease, run) => this.#note(lease, (lock) => this.#journal.update(lock, { type: "start", run })),
+    startTool: async (lease, run, call) => {
+      await this.#withJournal(lease, (lock) => this.#journal.update(lock, { type: "tool", run, call }));
+      await this.#syncJournal();
+    },
     suspend: (lease, run) => this.#note(lease, (lock) => this.#journal.update(lock, { type: "suspend", run })),
     finish: (lease, result) => this.#note(lease, (lock) => this.#journal.finish(lock, result)),
     settle: (lease, run) =>

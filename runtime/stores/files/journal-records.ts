@@ -16,13 +16,14 @@ export const IDLE = { type: "idle" } as const;
 
 export type RunUpdate =
   | { readonly type: "start" | "suspend" | "settle"; readonly run: string }
+  | { readonly type: "tool"; readonly run: string; readonly call: string }
   | { readonly type: "replies"; readonly run: string; readonly replies: readonly RunReply[] }
   | { readonly type: "confirm"; readonly run: string; readonly count: number }
   | { readonly type: "finish"; readonly run: string; readonly result: PackedResult };
 
 /** A run as it was accepted, or with all its updates folded in. */
 type RunRecord = { readonly type: "run"; readonly request: RunRequest } & Partial<
-  Pick<StoredRun, "starts" | "replies" | "confirmed" | "settled"> & { readonly result: PackedResult }
+  Pick<StoredRun, "starts" | "startedTools" | "replies" | "confirmed" | "settled"> & { readonly result: PackedResult }
 >;
 
 export function journalHeader(sessionKey: string) {
@@ -36,6 +37,7 @@ export class JournalRun {
   readonly replies = new Map<number, RunReply>();
   #starts: number;
   #confirmed: number;
+  #tools: readonly string[] | undefined;
   #result: PackedResult | undefined;
 
   constructor(record: RunRecord) {
@@ -44,6 +46,7 @@ export class JournalRun {
     this.#starts = record.starts ?? 0;
     this.#confirmed = record.confirmed ?? 0;
     this.#result = record.result;
+    this.#tools = record.startedTools;
     this.#add(record.replies ?? []);
   }
 
@@ -56,6 +59,9 @@ export class JournalRun {
     switch (update.type) {
       case "start":
         this.#starts++;
+        break;
+      case "tool":
+        if (this.#tools && !this.#tools.includes(update.call)) this.#tools = [...this.#tools, update.call];
         break;
       case "suspend":
         this.#takeBackStart();
@@ -81,6 +87,7 @@ export class JournalRun {
     return {
       request: this.request,
       starts: this.#starts,
+      ...(this.#tools && { startedTools: this.#tools }),
       replies,
       // Counted by `seq`, in case a damaged line has left a gap.
       confirmed: replies.filter(({ seq }) => seq < this.#confirmed).length,
@@ -98,6 +105,7 @@ export class JournalRun {
       starts: this.#starts,
       replies,
       confirmed: this.#confirmed,
+      startedTools: this.#tools,
       result: this.#result,
       settled,
     };
@@ -173,6 +181,7 @@ function isRunRecord(record: JsonObject): record is RunRecord {
 function isUpdate(record: JsonObject): record is RunUpdate {
   if (typeof record.run !== "string") return false;
   if (record.type === "replies") return areReplies(record.replies);
+  if (record.type === "tool") return typeof record.call === "string";
   if (record.type === "confirm") return typeof record.count === "number";
   if (record.type === "finish") return isResult(record.result);
   return record.type === "start" || record.type === "suspend" || record.type === "settle";

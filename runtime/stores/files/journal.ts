@@ -74,7 +74,7 @@ export class Journal {
       lock.check();
       return known.toStored();
     }
-    const record = { type: "run", request } as const;
+    const record = { type: "run", request, startedTools: [] } as const;
     this.file.append(lock, `${JSON.stringify(record)}\n`, journalHeader(this.sessionKey));
     this.#open.set(request.id, new JournalRun(record));
     return undefined;

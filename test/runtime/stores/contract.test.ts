@@ -130,12 +130,17 @@ describe.each(Object.entries(places))("%s", (name, place) => {
 
   test("a run is pending, with all that happened to it, until it is settled", async (context) => {
     const { stores, session, rival } = await setUp(context);
-    const asked = request("r", { images: [{ data: "AAAA", mimeType: "image/png" }], context: { chat: 7 } });
+    const asked = request("r", {
+      images: [{ data: "AAAA", mimeType: "image/png" }],
+      context: { chat: 7 },
+      digest: "d",
+    });
     const replies = [reply("r", 0), reply("r", 1), reply("r", 2)];
     await holding(session, async (lease) => {
       expect(await session.inbox.accept(lease, asked)).toBeUndefined();
       await session.inbox.accept(lease, request("later"));
       await session.inbox.start(lease, "r");
+      for (const call of ["a\0", "b", "b"]) await session.inbox.startTool(lease, "r", call);
       await session.outbox.add(lease, replies.slice(0, 2));
       await session.outbox.add(lease, replies.slice(1));
       await session.outbox.confirm(lease, "r", 2, { sync: false });
@@ -143,11 +148,11 @@ describe.each(Object.entries(places))("%s", (name, place) => {
     });
     expect(await stores.unsettled()).toEqual([address]);
 
-    const later = { request: request("later"), starts: 0, replies: [], confirmed: 0, settled: false };
+    const later = { request: request("later"), starts: 0, startedTools: [], replies: [], confirmed: 0, settled: false };
     const outcome = result("r", [...replies, reply("another", 0)]);
     await holding(rival, async (lease) => {
       expect(await rival.inbox.pending(lease)).toEqual([
-        { request: asked, starts: 1, replies, confirmed: 2, settled: false },
+        { request: asked, starts: 1, startedTools: ["a\0", "b"], replies, confirmed: 2, settled: false },
         later,
       ]);
       await rival.inbox.finish(lease, outcome);
@@ -159,8 +164,8 @@ describe.each(Object.entries(places))("%s", (name, place) => {
     });
     expect(await stores.unsettled()).toEqual([]);
     expect((await session.inbox.recent(2))[0]).toEqual({
-      request: request("r", { prompt: "", context: { chat: 7 } }),
-      ...{ starts: 0, replies, confirmed: 2, result: outcome, settled: true },
+      request: request("r", { prompt: "", context: { chat: 7 }, digest: "d" }),
+      ...{ starts: 0, startedTools: ["a\0", "b"], replies, confirmed: 2, result: outcome, settled: true },
     });
     expect(await session.inbox.recent(1)).toMatchObject([{ request: { id: "later" } }]);
     expect(await session.inbox.recent(0)).toEqual([]);
@@ -292,6 +297,7 @@ describe.each(Object.entries(places))("%s", (name, place) => {
       transcript.append(old, chain("a")),
       transcript.restart(old, header()),
       inbox.accept(old, request("late")),
+      inbox.startTool(old, "r", "call"),
       inbox.settle(old, "r"),
       outbox.add(old, [reply("r", 1)]),
       session.erase(old),

@@ -24,7 +24,7 @@ test("stores that start together migrate once, and a newer schema is refused", a
   const all = await Promise.all(Array.from({ length: 6 }, () => openPostgresStores(options)));
   await turn(all[0]!.session(address), "r");
   await Promise.all(all.map((stores) => stores.close()));
-  expect(await server.query('SELECT version FROM "order".migrations')).toEqual([{ version: 1 }, { version: 2 }]);
+  expect(await server.query('SELECT version FROM "order".migrations')).toEqual([1, 2, 3].map((version) => ({ version })));
 
   await server.query('INSERT INTO "order".migrations VALUES (99)');
   await expect(openPostgresStores(options)).rejects.toThrow(/version 99.*Upgrade/);
