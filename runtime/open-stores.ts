@@ -6,7 +6,6 @@ import type { Stores } from "./stores/stores.ts";
 export async function openStores({ cluster }: Config, stateDir: string): Promise<Stores> {
   const { databaseUrl, schema } = cluster;
   if (databaseUrl === undefined) return openFileStores(stateDir);
-  // biome-ignore lint/style/noRestrictedImports: the configuration chooses the cluster, which is loaded only then
-  const { openPostgresStores } = await import("./cluster/postgres/postgres-stores.ts");
+  const { openPostgresStores } = await import("./stores/postgres/postgres-stores.ts");
   return openPostgresStores({ databaseUrl, schema });
 }

@@ -2,11 +2,11 @@
 import { map, type Observable, share } from "rxjs";
 import { ReactorError } from "../config/error.ts";
 import type { Config } from "../config/schema.ts";
+import { type Database, DEFAULT_SCHEMA } from "../stores/postgres/database.ts";
+import { sessionRow } from "../stores/postgres/leases.ts";
+import { openDatabase, postgresStores } from "../stores/postgres/postgres-stores.ts";
 import type { SessionAddress, Stores } from "../stores/stores.ts";
-import { type Database, DEFAULT_SCHEMA } from "./postgres/database.ts";
-import { sessionRow } from "./postgres/leases.ts";
 import { Listener } from "./postgres/listener.ts";
-import { openDatabase, postgresStores } from "./postgres/postgres-stores.ts";
 import { Queues } from "./queues.ts";
 
 /** Heard by every process. A hint that is lost only costs time: the tables have the same news, and are polled. */

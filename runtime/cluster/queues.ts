@@ -2,9 +2,9 @@
 import type { JobAttempt, PgBoss } from "pg-boss";
 import { messageOf, ReactorError } from "../config/error.ts";
 import { loadOptional } from "../config/optional-package.ts";
+import { type Database, PACKAGES } from "../stores/postgres/database.ts";
+import { sessionRow } from "../stores/postgres/leases.ts";
 import type { SessionAddress } from "../stores/stores.ts";
-import { type Database, PACKAGES } from "./postgres/database.ts";
-import { sessionRow } from "./postgres/leases.ts";
 
 /** A job that has work waiting in a session. The address is JSON, as `jsonb` would refuse some keys. */
 export interface SessionJob extends JobAttempt {

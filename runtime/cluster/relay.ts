@@ -3,7 +3,7 @@
 import { filter, map, type Observable, scan } from "rxjs";
 import type { ToolActivity } from "../../streams/tool-activity.ts";
 import type { RunEvent } from "../diagnostics/runtime-event.ts";
-import type { Database } from "./postgres/database.ts";
+import type { Database } from "../stores/postgres/database.ts";
 import type { RunKey } from "./postgres/sent-runs.ts";
 
 export type Emission =

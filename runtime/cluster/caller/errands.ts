@@ -1,10 +1,10 @@
 // Asks a worker to reset, branch, compact or delete a session, and waits until it has.
 import { filter, firstValueFrom, merge, Subject, timer } from "rxjs";
 import { ReactorError } from "../../config/error.ts";
+import { RENEW_MS, sessionRow } from "../../stores/postgres/leases.ts";
 import type { SessionAddress } from "../../stores/stores.ts";
 import type { Connection } from "../connection.ts";
 import { type Errand, ErrandRows, type Outcome } from "../postgres/errand-rows.ts";
-import { RENEW_MS, sessionRow } from "../postgres/leases.ts";
 
 /** Longer than a takeover. */
 export const NO_WORKER_MS = 15_000;

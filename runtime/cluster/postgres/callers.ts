@@ -1,6 +1,6 @@
 // Callers' leases. A run's replies go to its caller for as long as that lasts, and then to one that adopts the run.
-import type { Database } from "./database.ts";
-import { LEASE_MS, NEW_EXPIRY } from "./leases.ts";
+import type { Database } from "../../stores/postgres/database.ts";
+import { LEASE_MS, NEW_EXPIRY } from "../../stores/postgres/leases.ts";
 
 /** A condition on the column `caller`. Nobody can renew while the server is down, so a restart extends every lease. */
 export function isPresent(schema: string, caller: string): string {

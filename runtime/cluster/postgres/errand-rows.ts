@@ -1,9 +1,9 @@
 // What a session is asked to do besides answering. An errand waits in line with the runs, and a worker does it.
 import type { CompactResult } from "../../api.ts";
+import type { Database } from "../../stores/postgres/database.ts";
+import { sessionRow } from "../../stores/postgres/leases.ts";
 import type { RunRequest } from "../../stores/run.ts";
 import type { SessionAddress } from "../../stores/stores.ts";
-import type { Database } from "./database.ts";
-import { sessionRow } from "./leases.ts";
 
 export type Errand =
   | { readonly kind: "reset" | "delete" }

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type pg from "pg";
 import { filter, map, type Observable, Subject } from "rxjs";
-import type { Database } from "./database.ts";
+import type { Database } from "../../stores/postgres/database.ts";
 
 const RECONNECT_MS = 250;
 /** A connection that died in silence shows it only when it is used. */

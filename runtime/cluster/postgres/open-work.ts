@@ -1,10 +1,10 @@
 // What sessions have yet to do, as workers read it.
 import { leaseLost } from "../../stores/errors.ts";
+import type { Database } from "../../stores/postgres/database.ts";
+import { IS_OPEN, type RunRow, runColumns, storedRunOf } from "../../stores/postgres/run-rows.ts";
 import type { SessionAddress, StoredRun } from "../../stores/stores.ts";
 import { isPresent } from "./callers.ts";
-import type { Database } from "./database.ts";
 import type { Errand } from "./errand-rows.ts";
-import { IS_OPEN, type RunRow, runColumns, storedRunOf } from "./run-rows.ts";
 
 interface Open {
   readonly id: string;

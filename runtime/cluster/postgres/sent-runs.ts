@@ -1,9 +1,10 @@
 // Runs as their senders write them, without the session's lease. Each statement is safe to repeat.
+
+import { type Database, digest } from "../../stores/postgres/database.ts";
+import { sessionRow } from "../../stores/postgres/leases.ts";
+import { forgetting, IS_OPEN, runRow, settling } from "../../stores/postgres/run-rows.ts";
 import type { RunReply, RunRequest, RunResult } from "../../stores/run.ts";
 import type { SessionAddress } from "../../stores/stores.ts";
-import { type Database, digest } from "./database.ts";
-import { sessionRow } from "./leases.ts";
-import { forgetting, IS_OPEN, runRow, settling } from "./run-rows.ts";
 
 /** A caller, or a worker that sends in the name of whoever last sent to the session `like`. */
 export type Sender = { readonly caller: string; readonly card: string } | { readonly like: SessionAddress };

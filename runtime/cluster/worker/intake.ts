@@ -1,8 +1,8 @@
 // Takes sessions from the queue while the worker has room, and serves each for as long as it has something to do.
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../config/error.ts";
+import { RENEW_MS, sessionRow } from "../../stores/postgres/leases.ts";
 import type { SessionAddress } from "../../stores/stores.ts";
-import { RENEW_MS, sessionRow } from "../postgres/leases.ts";
 import type { SessionJob } from "../queues.ts";
 import { Tenure, type TenureSetting } from "./tenure.ts";
 import type { TenureStores } from "./tenure-stores.ts";

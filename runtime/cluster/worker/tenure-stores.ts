@@ -2,8 +2,8 @@
 // senders have stored the messages already, callers confirm and settle, and the lease is held for a whole tenure.
 import { LRUCache } from "lru-cache";
 import { leaseLost } from "../../stores/errors.ts";
+import { sessionRow } from "../../stores/postgres/leases.ts";
 import type { Lease, SessionAddress, SessionStore, StoredRun, Stores } from "../../stores/stores.ts";
-import { sessionRow } from "../postgres/leases.ts";
 
 /** A worker's hold on one session. */
 export interface Hold {

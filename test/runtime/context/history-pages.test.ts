@@ -3,12 +3,12 @@ import { appendFileSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, 
 import { dirname, join } from "node:path";
 import * as fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { openPostgresStores } from "../../../runtime/cluster/postgres/postgres-stores.ts";
 import { BranchIndex } from "../../../runtime/context/branch-index.ts";
 import { currentBranch } from "../../../runtime/context/conversation.ts";
 import { historyOf } from "../../../runtime/context/history.ts";
 import { storedHistory } from "../../../runtime/context/history-pager.ts";
 import { fileStores } from "../../../runtime/stores/files/file-stores.ts";
+import { openPostgresStores } from "../../../runtime/stores/postgres/postgres-stores.ts";
 import type { Stores } from "../../../runtime/stores/stores.ts";
 import { startBot } from "../../support/bot.ts";
 import { newSchema, usePostgres } from "../../support/postgres.ts";

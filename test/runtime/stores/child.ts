@@ -1,8 +1,8 @@
 // A second process for the tests: `child.ts <scene> <state folder | database URL> [schema]`.
 // It prints one JSON value a line, and waits for a line on its input wherever a scene pauses.
 import { once } from "node:events";
-import { openPostgresStores } from "../../../runtime/cluster/postgres/postgres-stores.ts";
 import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
+import { openPostgresStores } from "../../../runtime/stores/postgres/postgres-stores.ts";
 import { address, counter, entry, header, holding, request, turn } from "./samples.ts";
 
 const [scene = "", place = "", schema] = process.argv.slice(2);

@@ -1,8 +1,8 @@
 // What sessions may rely on, whichever stores they are given.
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, type TestContext, test } from "vitest";
-import { openPostgresStores } from "../../../runtime/cluster/postgres/postgres-stores.ts";
 import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
+import { openPostgresStores } from "../../../runtime/stores/postgres/postgres-stores.ts";
 import type { Stores } from "../../../runtime/stores/stores.ts";
 import { newSchema, usePostgres } from "../../support/postgres.ts";
 import { scratch } from "../../support/scratch.ts";

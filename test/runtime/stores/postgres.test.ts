@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { inspect } from "node:util";
 import { expect, onTestFinished, type TestContext, test, vi } from "vitest";
-import type { PostgresOptions } from "../../../runtime/cluster/postgres/database.ts";
-import { openPostgresStores } from "../../../runtime/cluster/postgres/postgres-stores.ts";
+import type { PostgresOptions } from "../../../runtime/stores/postgres/database.ts";
+import { openPostgresStores } from "../../../runtime/stores/postgres/postgres-stores.ts";
 import { newSchema, usePostgres } from "../../support/postgres.ts";
 import { address, chain, counter, entry, header, holding, request, turn } from "./samples.ts";
 import { startChild } from "./start-child.ts";
@@ -24,7 +24,9 @@ test("stores that start together migrate once, and a newer schema is refused", a
   const all = await Promise.all(Array.from({ length: 6 }, () => openPostgresStores(options)));
   await turn(all[0]!.session(address), "r");
   await Promise.all(all.map((stores) => stores.close()));
-  expect(await server.query('SELECT version FROM "order".migrations')).toEqual([1, 2, 3].map((version) => ({ version })));
+  expect(await server.query('SELECT version FROM "order".migrations')).toEqual(
+    [1, 2, 3].map((version) => ({ version })),
+  );
 
   await server.query('INSERT INTO "order".migrations VALUES (99)');
   await expect(openPostgresStores(options)).rejects.toThrow(/version 99.*Upgrade/);

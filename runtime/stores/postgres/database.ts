@@ -7,7 +7,7 @@ import type pg from "pg";
 import { LONGEST_TIMER_MS } from "../../../streams/settings.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
 import { loadOptional } from "../../config/optional-package.ts";
-import { storesClosed } from "../../stores/errors.ts";
+import { storesClosed } from "../errors.ts";
 
 export interface PostgresOptions {
   /** Such as `postgres://user:password@host:5432/database`. */

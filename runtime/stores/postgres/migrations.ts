@@ -2,7 +2,7 @@
 //
 // Whatever a user or a model wrote is kept as JSON in `text` columns. There NUL and lone surrogates stay escaped,
 // whereas `jsonb` would refuse them. Sessions, runs and documents are keyed by the `digest` of their ids.
-import { newerFormat } from "../../stores/errors.ts";
+import { newerFormat } from "../errors.ts";
 import type { Database } from "./database.ts";
 
 const STEPS = [

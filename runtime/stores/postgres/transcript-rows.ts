@@ -1,7 +1,7 @@
 // Reads a session's current transcript. A spot is the number of a line, and the first line is the header.
-import { EntryTree } from "../../stores/entry-tree.ts";
-import type { Located, Spot, TranscriptParts, TranscriptStamp } from "../../stores/stores.ts";
-import type { Entry, Transcript } from "../../stores/transcript.ts";
+import { EntryTree } from "../entry-tree.ts";
+import type { Located, Spot, TranscriptParts, TranscriptStamp } from "../stores.ts";
+import type { Entry, Transcript } from "../transcript.ts";
 import type { Database } from "./database.ts";
 
 interface Row {

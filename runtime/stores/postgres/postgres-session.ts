@@ -1,17 +1,9 @@
 // One session in PostgreSQL. Each write is one statement, which begins by checking the lease and locking its row.
-import { leaseLost, storageError } from "../../stores/errors.ts";
-import type { RunReply, RunRequest } from "../../stores/run.ts";
-import { Serial } from "../../stores/serial.ts";
-import type {
-  Inbox,
-  Lease,
-  OutboxStore,
-  SessionAddress,
-  SessionStore,
-  StoredRun,
-  TranscriptStore,
-} from "../../stores/stores.ts";
-import type { Transcript, TranscriptHeader } from "../../stores/transcript.ts";
+import { leaseLost, storageError } from "../errors.ts";
+import type { RunReply, RunRequest } from "../run.ts";
+import { Serial } from "../serial.ts";
+import type { Inbox, Lease, OutboxStore, SessionAddress, SessionStore, StoredRun, TranscriptStore } from "../stores.ts";
+import type { Transcript, TranscriptHeader } from "../transcript.ts";
 import { type Database, digest } from "./database.ts";
 import { type Leases, NEW_EXPIRY, sessionRow } from "./leases.ts";
 import { forgetting, runRow, selectRuns, settling } from "./run-rows.ts";

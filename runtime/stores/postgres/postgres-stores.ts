@@ -1,5 +1,5 @@
 // The stores of a cluster. docs/storage.md describes the tables.
-import type { SessionSummary, Stores } from "../../stores/stores.ts";
+import type { SessionSummary, Stores } from "../stores.ts";
 import { Database, digest, type PostgresOptions } from "./database.ts";
 import { Leases, sessionRow } from "./leases.ts";
 import { migrate } from "./migrations.ts";

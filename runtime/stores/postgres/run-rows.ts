@@ -1,7 +1,7 @@
 // Runs as rows. Nothing here needs a lease, so it serves a cluster's caller as well as its workers.
-import { SETTLED_RUNS_KEPT, withoutMessage } from "../../stores/retention.ts";
-import type { RunRequest } from "../../stores/run.ts";
-import type { StoredRun } from "../../stores/stores.ts";
+import { SETTLED_RUNS_KEPT, withoutMessage } from "../retention.ts";
+import type { RunRequest } from "../run.ts";
+import type { StoredRun } from "../stores.ts";
 import { type Database, digest } from "./database.ts";
 
 export interface RunRow {

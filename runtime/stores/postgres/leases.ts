@@ -1,8 +1,8 @@
 // Session leases. They expire by the database's clock, so the workers' clocks need not agree.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { SessionAddress } from "../../stores/stores.ts";
-import { Tenancy } from "../../stores/tenancy.ts";
+import type { SessionAddress } from "../stores.ts";
+import { Tenancy } from "../tenancy.ts";
 import { type Database, digest } from "./database.ts";
 
 export const LEASE_MS = 8000;

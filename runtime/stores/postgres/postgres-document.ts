@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { DocumentText } from "../../stores/document-text.ts";
-import { storageError } from "../../stores/errors.ts";
-import { Serial } from "../../stores/serial.ts";
-import type { Document, DocumentSpec } from "../../stores/stores.ts";
+import { DocumentText } from "../document-text.ts";
+import { storageError } from "../errors.ts";
+import { Serial } from "../serial.ts";
+import type { Document, DocumentSpec } from "../stores.ts";
 import { type Database, digest, type Transaction } from "./database.ts";
 import { LEASE_MS, RENEW_MS } from "./leases.ts";
 
