@@ -18,7 +18,7 @@ export const FAILURE_REASONS = [
 export type FailureReason = (typeof FAILURE_REASONS)[number];
 
 /** From least to most. */
-export const THINK_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh"] as const;
+export const THINK_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 
 export type ThinkLevel = (typeof THINK_LEVELS)[number];
 

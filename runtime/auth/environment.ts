@@ -1,3 +1,6 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
 import type { Config } from "../config/schema.ts";
 import type { Catalogue } from "../models/catalogue.ts";
 
@@ -10,7 +13,7 @@ const KEY_VARIABLES = new Map([
   ["google", ["GEMINI_API_KEY", "GOOGLE_API_KEY"]],
   ["google-vertex", ["GOOGLE_CLOUD_API_KEY"]],
   ["amazon-bedrock", ["AWS_BEARER_TOKEN_BEDROCK"]],
-  ["azure-openai-responses", ["AZURE_OPENAI_API_KEY"]],
+  ["azure", ["AZURE_OPENAI_API_KEY"]],
   ["github-copilot", ["COPILOT_GITHUB_TOKEN"]],
   ["vercel-ai-gateway", ["AI_GATEWAY_API_KEY"]],
   ["moonshotai", ["MOONSHOT_API_KEY"]],
@@ -20,6 +23,8 @@ const KEY_VARIABLES = new Map([
   ["opencode-go", ["OPENCODE_API_KEY"]],
   ["cloudflare-workers-ai", ["CLOUDFLARE_API_KEY"]],
   ["cloudflare-ai-gateway", ["CLOUDFLARE_API_KEY"]],
+  ["qwen-token-plan", ["QWEN_TOKEN_PLAN_API_KEY", "QWEN_TOKEN_PLAN_TEAM_API_KEY"]],
+  ["qwen-token-plan-cn", ["QWEN_TOKEN_PLAN_CN_API_KEY", "QWEN_TOKEN_PLAN_TEAM_CN_API_KEY"]],
   ["openai-codex", []],
 ]);
 
@@ -43,6 +48,20 @@ export function keysFromEnvironment(provider: string, config: Config): string[] 
     return [...found, ...(readVariable(`${name}S`, config)?.split(/[\s,;]+/) ?? [])];
   });
   return [...new Set(keys)].filter((key) => key !== undefined).filter(Boolean);
+}
+
+/** Whether the provider's SDK will find credentials by itself. It reads only the process's own variables. */
+export function hasCloudCredentials(provider: string): boolean {
+  const { env } = process;
+  if (provider === "amazon-bedrock") {
+    const role = env.AWS_CONTAINER_CREDENTIALS_RELATIVE_URI || env.AWS_CONTAINER_CREDENTIALS_FULL_URI;
+    const keys = env.AWS_ACCESS_KEY_ID && env.AWS_SECRET_ACCESS_KEY;
+    return Boolean(env.AWS_PROFILE || keys || role || env.AWS_WEB_IDENTITY_TOKEN_FILE);
+  }
+  if (provider !== "google-vertex" || !env.GOOGLE_CLOUD_LOCATION) return false;
+  const file =
+    env.GOOGLE_APPLICATION_CREDENTIALS || join(homedir(), ".config/gcloud/application_default_credentials.json");
+  return Boolean(env.GOOGLE_CLOUD_PROJECT || env.GCLOUD_PROJECT) && existsSync(file);
 }
 
 /** Where the vendor's own SDK would send a key from the environment, if not to the vendor. */

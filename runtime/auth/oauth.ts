@@ -3,11 +3,13 @@ import { messageOf, ReactorError } from "../config/error.ts";
 import type { OAuthProfile } from "./credentials.ts";
 import type { ProfileStore } from "./profile-store.ts";
 
-interface LoginDialogue {
+export interface LoginDialogue {
   /** The user is to open this address. */
   open(url: string, instructions?: string): void;
   ask(question: string): Promise<string>;
   progress(message: string): void;
+  /** A UUID that stays the same for this installation. Only some providers ask for it. */
+  deviceId(): string;
 }
 
 /** pi's OAuth flows. */
@@ -15,7 +17,7 @@ export interface OAuth {
   /** The providers that one can log in to. */
   providers(): Promise<readonly string[]>;
   login(provider: string, dialogue: LoginDialogue): Promise<OAuthProfile>;
-  refresh(profile: OAuthProfile): Promise<OAuthProfile>;
+  refresh(profile: OAuthProfile, signal: AbortSignal): Promise<OAuthProfile>;
   /** The account's own address, where it has one. */
   baseUrl(profile: OAuthProfile): Promise<string | undefined>;
 }
@@ -26,7 +28,10 @@ const REFRESH_TIMEOUT_MS = 30_000;
 /** Rejects with the code `auth`. The provider's answer may hold tokens, so nothing that looks like one is quoted. */
 export async function refreshTokens(oauth: OAuth, id: string, profile: OAuthProfile): Promise<OAuthProfile> {
   try {
-    return await timeout(oauth.refresh(profile), { ms: REFRESH_TIMEOUT_MS, ref: true });
+    return await timeout(oauth.refresh(profile, AbortSignal.timeout(REFRESH_TIMEOUT_MS)), {
+      ms: REFRESH_TIMEOUT_MS,
+      ref: true,
+    });
   } catch (error) {
     const [firstLine = ""] = messageOf(error).split(/\n|; stack=/);
     const why = firstLine.replaceAll(profile.refresh, "[redacted]").replace(/[\w.~+=-]{32,}/g, "[redacted]");

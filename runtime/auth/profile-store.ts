@@ -9,6 +9,8 @@ import { profileSchema } from "./credentials.ts";
 
 const fileSchema = z.looseObject({
   version: z.literal(1, "this pi-reactor reads only version 1").default(1),
+  /** What OpenAI knows this installation by, once somebody has logged in to it. */
+  deviceId: z.string().optional(),
   profiles: z.record(z.string(), profileSchema),
 });
 

@@ -1,11 +1,12 @@
 // Which credentials an agent may use for each provider, and in what order.
 import { createHash } from "node:crypto";
 import { ReactorError } from "../config/error.ts";
+import { currentProvider, withCurrentProvider } from "../config/renamed-providers.ts";
 import type { Config } from "../config/schema.ts";
 import { closest, misspelt, squash } from "../config/spelling.ts";
 import type { Catalogue } from "../models/catalogue.ts";
 import { numberedProfiles, type Profile, profileSchema, secretOf } from "./credentials.ts";
-import { baseUrlFromEnvironment, keysFromEnvironment } from "./environment.ts";
+import { baseUrlFromEnvironment, hasCloudCredentials, keysFromEnvironment } from "./environment.ts";
 import type { ProfileStatus } from "./pool.ts";
 
 type Named = readonly (readonly [id: string, Profile])[];
@@ -56,7 +57,7 @@ export function buildRoster(config: Config, catalogue: Catalogue, host: Named, s
     const isItsOwn = ({ profile }: Member) => profile.provider === provider;
     const hosts = own.filter(isItsOwn);
     const given = [...explicit.filter(isItsOwn), ...providerKey(provider, config)];
-    const ambient = fromEnvironment(provider, config, catalogue);
+    const ambient = fromEnvironment(provider, config);
     const order = Object.hasOwn(config.auth.order, provider) ? config.auth.order[provider] : undefined;
     seen.push(...hosts, ...given, ...ambient);
 
@@ -74,11 +75,12 @@ export function buildRoster(config: Config, catalogue: Catalogue, host: Named, s
   };
 }
 
-/** `Anthropic` and `z.ai` name providers too. */
+/** `Anthropic`, `z.ai` and the earlier name of a provider that was renamed name providers too. */
 function respelt(profiles: Named, known: readonly string[]): Named {
   return profiles.map(([id, profile]) => {
     if (known.includes(profile.provider)) return [id, profile];
-    const provider = known.find((name) => squash(name) === squash(profile.provider)) ?? profile.provider;
+    const provider =
+      known.find((name) => squash(name) === squash(currentProvider(profile.provider))) ?? profile.provider;
     return [id, { ...profile, provider }];
   });
 }
@@ -117,7 +119,7 @@ const named = (id: string) => (member: Member) => member.id === id;
 
 function inOrder(order: readonly string[], available: readonly Member[]): Member[] {
   return [...new Set(order)].flatMap((id, rank) => {
-    const member = available.find(named(id));
+    const member = available.find(named(id)) ?? available.find(named(withCurrentProvider(id)));
     return member ? [{ ...member, rank }] : [];
   });
 }
@@ -147,11 +149,11 @@ function providerKey(provider: string, config: Config): Member[] {
   return members("config", numberedProfiles(provider, "config", key ? [key] : []), { rank: RANK.lastResort });
 }
 
-function fromEnvironment(provider: string, config: Config, catalogue: Catalogue): Member[] {
+function fromEnvironment(provider: string, config: Config): Member[] {
   const baseUrl = config.models.providers[provider]?.baseUrl ? undefined : baseUrlFromEnvironment(provider, config);
   const keys = keysFromEnvironment(provider, config);
   if (keys.length === 0 && provider === "openai" && baseUrl) keys.push(NO_KEY);
-  if (keys.length === 0 && catalogue.hasCloudCredentials(provider)) keys.push(CLOUD_CREDENTIALS);
+  if (keys.length === 0 && hasCloudCredentials(provider)) keys.push(CLOUD_CREDENTIALS);
   return members("environment", numberedProfiles(provider, "env", keys), { baseUrl });
 }
 

@@ -1,4 +1,5 @@
 // `pi-reactor auth add | login | list | remove | reset`. A running host notices each change by itself.
+import { randomUUID } from "node:crypto";
 import { createInterface } from "node:readline/promises";
 import { duration } from "../../visualizations/figures.ts";
 import { printableLine } from "../../visualizations/printable.ts";
@@ -7,6 +8,7 @@ import { missingKeyMessage } from "../auth/environment.ts";
 import type { ProfileStatus } from "../auth/pool.ts";
 import { knownProviders } from "../auth/roster.ts";
 import { ReactorError } from "../config/error.ts";
+import { currentProvider } from "../config/renamed-providers.ts";
 import { closest } from "../config/spelling.ts";
 import { catalogue } from "../pi/catalogue.ts";
 import { oauth } from "../pi/oauth.ts";
@@ -18,7 +20,7 @@ import { type OpenAgent, withAgent } from "./with-agent.ts";
 
 const say = (text: string) => printReply({ text });
 
-const providerOf = (target: string) => target.split(":")[0] ?? "";
+const providerOf = (target: string) => currentProvider(target.split(":")[0] ?? "");
 
 /** `target` is a provider, which gains a profile, or `provider:name`, which is created or replaced. */
 export function add(target: string, flags: StoreFlags): Promise<number> {
@@ -43,7 +45,7 @@ export function login(target: string, flags: StoreFlags): Promise<number> {
       throw new ReactorError("unknown_provider", `That provider has no login. ${remedy}`);
     }
     // A damaged file is to be reported before the user has gone through the login.
-    await agent.store.shared.read();
+    let { deviceId } = await agent.store.shared.read();
     const terminal = createInterface({ input: process.stdin, output: process.stderr });
     terminal.on("SIGINT", () => process.exit(130));
     const inputEnded = new Promise<never>((_, reject) => {
@@ -55,7 +57,9 @@ export function login(target: string, flags: StoreFlags): Promise<number> {
         open: (url, instructions) => say(`Open this address in a browser:\n\n  ${url}\n\n${instructions ?? ""}`),
         ask: (question) => Promise.race([inputEnded, terminal.question(`${printableLine(question)} `)]),
         progress: printNote,
+        deviceId: () => (deviceId ??= randomUUID()),
       });
+      if (deviceId) await agent.store.shared.update((file) => ({ ...file, deviceId }));
       return await save(agent, target.includes(":") ? target : `${target}:login`, profile);
     } finally {
       terminal.close();

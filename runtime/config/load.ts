@@ -4,6 +4,7 @@ import { modelChoice } from "./agent-settings.ts";
 import { codeOf, messageOf, ReactorError } from "./error.ts";
 import { translate } from "./openclaw.ts";
 import { type Problem, problemsOf, showPath, showProblem } from "./problem.ts";
+import { keyedByCurrentProvider } from "./renamed-providers.ts";
 import { type Config, type ConfigInput, configSchema } from "./schema.ts";
 import { sift, type Variables } from "./sift.ts";
 import { expandHome } from "./state-dir.ts";
@@ -52,6 +53,7 @@ export function parseConfig(input: unknown, file?: string): LoadedConfig {
   if (!parsed.success || problems.length > 0) {
     throw invalid([...problems, ...problemsOf(parsed.error?.issues ?? [])], file);
   }
+  renameProviders(parsed.data);
   resolvePaths(parsed.data, file ? dirname(file) : process.cwd());
   return { config: parsed.data, ignored, ...(file && { file }) };
 }
@@ -92,6 +94,12 @@ function overlay(base: unknown, top: unknown): unknown {
   if (!isRecord(base) || !isRecord(top)) return top;
   const merged = Object.entries(top).map(([key, value]) => [key, overlay(base[key], value)]);
   return { ...base, ...Object.fromEntries(merged) };
+}
+
+function renameProviders({ models, auth, agents }: Config): void {
+  models.providers = keyedByCurrentProvider(models.providers);
+  auth.order = keyedByCurrentProvider(auth.order);
+  for (const agent of [agents.defaults, ...agents.list]) agent.models = keyedByCurrentProvider(agent.models);
 }
 
 function resolvePaths(config: Config, folder: string): void {

@@ -9,7 +9,7 @@ export function isOpenClawKey(key: string, resembling: string): boolean {
 }
 
 const SYNONYMS: readonly (readonly [path: RegExp, Readonly<Record<string, string>>])[] = [
-  [/\.thinkingDefault$/, { adaptive: "medium", max: "xhigh" }],
+  [/\.thinkingDefault$/, { adaptive: "medium" }],
   [/^messages\.queue\.mode$/, { queue: "steer", "steer-backlog": "steer", "steer+backlog": "steer" }],
 ];
 

@@ -10,9 +10,11 @@ const api = z.enum([
   "azure-openai-responses",
   "anthropic-messages",
   "google-generative-ai",
+  "google-interactions",
   "google-vertex",
   "mistral-conversations",
   "bedrock-converse-stream",
+  "pi-messages",
   "ollama",
 ]);
 

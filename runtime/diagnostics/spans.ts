@@ -9,7 +9,7 @@ import type { RuntimeEvent } from "./runtime-event.ts";
 /** pi's names for providers, where the conventions have another. */
 const PROVIDER_NAMES = new Map([
   ["amazon-bedrock", "aws.bedrock"],
-  ["azure-openai-responses", "azure.ai.openai"],
+  ["azure", "azure.ai.openai"],
   ["google", "gcp.gemini"],
   ["google-vertex", "gcp.vertex_ai"],
   ["mistral", "mistral_ai"],

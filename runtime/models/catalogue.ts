@@ -5,6 +5,4 @@ export interface Catalogue {
   readonly providers: readonly string[];
   /** Empty for a provider that it does not know. */
   models(provider: string): readonly ModelSpec[];
-  /** Whether the provider's SDK finds cloud credentials by itself, as those of AWS and Google Cloud do. */
-  hasCloudCredentials(provider: string): boolean;
 }

@@ -24,7 +24,7 @@ const DEFAULT_MAX_TOKENS = 8192;
 const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
 /** Their users name the deployments. */
-const FREELY_NAMED = new Set(["azure-openai-responses", "amazon-bedrock"]);
+const FREELY_NAMED = new Set(["azure", "amazon-bedrock"]);
 
 export function createProvider(
   name: string,
@@ -38,10 +38,16 @@ export function createProvider(
   function describe(entry: ModelEntry): ModelSpec {
     const exact = known.find(({ id }) => id === entry.id);
     const like = exact ?? nearestSibling(entry.id, known);
-    const route = like ?? known[0];
+    const asked = entry.api ?? settings.api;
+    // A reseller has an address for each format, and serves most models as completions.
+    const inFormat = (format = "openai-completions") => known.find((model) => model.api === format);
+    const route =
+      like && (asked ?? like.api) === like.api
+        ? like
+        : (inFormat(asked ?? (FREELY_NAMED.has(name) ? known[0]?.api : undefined)) ?? like ?? known[0]);
     // A server that stands in for OpenAI with models of its own is far likelier to speak completions.
     const standIn = redirected && name === "openai" && !like;
-    const api = entry.api ?? settings.api ?? (standIn ? undefined : route?.api) ?? "openai-completions";
+    const api = asked ?? (standIn ? undefined : route?.api) ?? "openai-completions";
     const baseUrl = entry.baseUrl ?? settings.baseUrl ?? route?.baseUrl;
     if (baseUrl === undefined) {
       throw new ReactorError("invalid_config", `The provider "${name}" needs models.providers.${name}.baseUrl.`);

@@ -3,6 +3,7 @@ import type { ProfilePool } from "../auth/pool.ts";
 import { modelChoice } from "../config/agent-settings.ts";
 import type { AgentSettings } from "../config/agents.ts";
 import { ReactorError } from "../config/error.ts";
+import { withCurrentProvider } from "../config/renamed-providers.ts";
 import type { Config } from "../config/schema.ts";
 import { closest, misspelt } from "../config/spelling.ts";
 import type { Catalogue } from "./catalogue.ts";
@@ -69,7 +70,7 @@ export function createModels(options: { config: Config; settings: AgentSettings;
   }
 
   function split(ref: string): { owner?: Provider; prefix?: string; id: string } {
-    const [, prefix, id = ref] = /^([^/]+)\/(.*)$/.exec(ref) ?? [];
+    const [, prefix, id = ref] = /^([^/]+)\/(.*)$/.exec(withCurrentProvider(ref)) ?? [];
     const name = names.find((name) => name === prefix) ?? names.find((name) => name === prefix?.toLowerCase());
     return { owner: name === undefined ? undefined : provider(name), prefix, id };
   }

@@ -1,22 +1,19 @@
-// A pi session for the host's extensions. It picks up nothing by itself: no settings, keys, prompts or code from the
-// workspace or pi's home.
-import type { Agent } from "@mariozechner/pi-agent-core";
+// What `pi` and `ctx` do for the host's extensions. pi's own session would call models, compact and choose tools past
+// the chart, so the extensions run without one. Nothing is picked up from the workspace or from pi's home.
+import type { Agent } from "@earendil-works/pi-agent-core";
+import { InMemoryCredentialStore } from "@earendil-works/pi-ai";
 import {
-  type AgentSession,
-  AuthStorage,
-  createAgentSession,
-  type LoadExtensionsResult,
+  createSyntheticSourceInfo,
+  ExtensionRunner,
   ModelRegistry,
-  type ResourceLoader,
+  ModelRuntime,
   type SessionEntry,
   SessionManager,
-  SettingsManager,
-} from "@mariozechner/pi-coding-agent";
+} from "@earendil-works/pi-coding-agent";
 import type { ModelSpec } from "../models/model.ts";
 import type { Entry, EntryBody } from "../stores/transcript.ts";
 import { bindExtensions, type ExtensionHooks } from "./extension-hooks.ts";
 import { type ExtensionOptions, loadExtensions } from "./extensions.ts";
-import { toPiModel } from "./model-call.ts";
 
 /** Our transcript, as far as pi and its extensions may know it. */
 export interface Mirrored {
@@ -31,87 +28,85 @@ export interface PiSessionOptions extends ExtensionOptions {
   warn(text: string): void;
 }
 
-export async function openPiSession(options: PiSessionOptions): Promise<{ agent: Agent; hooks: ExtensionHooks }> {
-  const { cwd, model, transcript, warn } = options;
-  const extensions = await loadExtensions(options, quietSettings());
-  // Each call is handed its key, so the registry holds none. It is not shared, because an extension could change it.
-  const modelRegistry = ModelRegistry.inMemory(AuthStorage.inMemory());
-  const sessionManager = SessionManager.inMemory(cwd);
-  const { session } = await createAgentSession({
-    cwd,
-    model: toPiModel(model),
-    noTools: "all",
-    modelRegistry,
-    authStorage: modelRegistry.authStorage,
-    sessionManager,
-    settingsManager: quietSettings(),
-    resourceLoader: emptyLoader(extensions),
-  });
-  mirror(sessionManager, transcript);
-  confine(session);
-  // pi would clone the whole history before every call. The attempt runs the `context` hook itself if there is one.
-  session.agent.transformContext = undefined;
-  return { agent: session.agent, hooks: await bindExtensions(session, warn) };
-}
+const NO_MODEL_CALLS = "An extension cannot call the model. Have the host call session.send() or session.compact().";
+const NO_TOOL_CALLS = "A tool cannot call other tools here, since each call is stored and approved before it runs.";
 
-function refuseCall(): never {
-  throw new Error("An extension cannot call the model. Have the host call session.send() or session.compact().");
-}
-
-/** pi would serve these with model calls of its own, past the inbox and the chart and with the environment's key. */
-function confine(session: AgentSession): void {
-  Object.assign(session, {
-    sendUserMessage: async () => refuseCall(),
-    compact: async () => refuseCall(),
-    async sendCustomMessage({ customType, content, display, details }) {
-      session.sessionManager.appendCustomMessageEntry(customType, content, display, details);
+export async function openExtensions(agent: Agent, options: PiSessionOptions): Promise<ExtensionHooks> {
+  const { cwd, transcript, warn } = options;
+  const { extensions, runtime } = await loadExtensions(options);
+  const runner = new ExtensionRunner(extensions, runtime, cwd, mirror(cwd, transcript), await readOnlyRegistry());
+  const { state } = agent;
+  const ignore = () => {};
+  runner.bindCore(
+    {
+      appendEntry: (customType, data) => transcript.append({ type: "custom", customType, data }),
+      sendMessage: ({ customType, content, display, details }) =>
+        transcript.append({ type: "custom_message", customType, content, display, details }),
+      sendUserMessage: () => warn(NO_MODEL_CALLS),
+      getActiveTools: () => state.tools.map(({ name }) => name),
+      getAllTools: () =>
+        state.tools.map(({ name, description, parameters }) => {
+          const sourceInfo = createSyntheticSourceInfo(`<sdk:${name}>`, { source: "sdk" });
+          return { name, description, parameters, exposure: "direct", sourceInfo };
+        }),
+      getThinkingLevel: () => state.thinkingLevel,
+      getSettings: () => ({}),
+      getCommands: () => [],
+      getSessionName: () => undefined,
+      setModel: async () => false,
+      appendUsage: ignore,
+      setSessionName: ignore,
+      setLabel: ignore,
+      setActiveTools: ignore,
+      setThinkingLevel: ignore,
+      refreshTools: ignore,
     },
-  } satisfies Partial<AgentSession>);
+    {
+      getModel: () => state.model,
+      getSystemPrompt: () => state.systemPrompt,
+      isIdle: () => !state.isStreaming,
+      getSignal: () => agent.signal,
+      abort: () => agent.abort(),
+      compact: (compaction) =>
+        compaction?.onError ? compaction.onError(new Error(NO_MODEL_CALLS)) : warn(NO_MODEL_CALLS),
+      executeTool: () => Promise.reject(new Error(NO_TOOL_CALLS)),
+      getScopedModels: () => [],
+      isProjectTrusted: () => false,
+      hasPendingMessages: () => false,
+      getContextUsage: () => undefined,
+      shutdown: ignore,
+    },
+  );
+  return bindExtensions(runner, agent, warn);
 }
 
-/** The chart owns every retry and all compaction. */
-function quietSettings(): SettingsManager {
-  return SettingsManager.inMemory({
-    retry: { enabled: false, provider: { maxRetries: 0 } },
-    compaction: { enabled: false },
-    enableInstallTelemetry: false,
-    transport: "sse",
-  });
-}
-
-function emptyLoader(extensions: LoadExtensionsResult): ResourceLoader {
-  return {
-    getExtensions: () => extensions,
-    getSkills: () => ({ skills: [], diagnostics: [] }),
-    getPrompts: () => ({ prompts: [], diagnostics: [] }),
-    getThemes: () => ({ themes: [], diagnostics: [] }),
-    getAgentsFiles: () => ({ agentsFiles: [] }),
-    // Never sent: it only keeps pi from building and holding a prompt of its own.
-    getSystemPrompt: () => "-",
-    getAppendSystemPrompt: () => [],
-    extendResources: () => {},
-    reload: async () => {},
+/** It lists models, but neither calls one nor fetches newer lists. Each session has its own: an extension may add to it. */
+async function readOnlyRegistry(): Promise<ModelRegistry> {
+  const credentials = new InMemoryCredentialStore();
+  const models = await ModelRuntime.create({ credentials, modelsPath: null, refreshOnCreate: false });
+  const refuse = () => {
+    throw new Error(NO_MODEL_CALLS);
   };
+  Object.assign(models, {
+    stream: refuse,
+    streamSimple: refuse,
+    complete: async () => refuse(),
+    classify: async () => refuse(),
+    generateImages: async () => refuse(),
+    refresh: async () => ({ aborted: false, errors: new Map() }),
+  } satisfies Partial<ModelRuntime>);
+  return new ModelRegistry(models);
 }
 
-/** Turns pi's manager into a view of our transcript. Messages are ours to store; an extension's entries come to us. */
-function mirror(manager: SessionManager, transcript: Mirrored): void {
+/** pi's manager as a view of our transcript. */
+function mirror(cwd: string, transcript: Mirrored): SessionManager {
   const entries = () => [...transcript.entries()] as SessionEntry[];
-  const leafId = () => transcript.entries().at(-1)?.id ?? "";
-  const store = (body: EntryBody) => {
-    transcript.append(body);
-    return leafId();
-  };
-  Object.assign(manager, {
+  return Object.assign(SessionManager.inMemory(cwd), {
     getSessionId: () => transcript.sessionId,
     getEntries: entries,
     getBranch: entries,
     getEntry: (id) => entries().find((entry) => entry.id === id),
-    getLeafId: leafId,
+    getLeafId: () => transcript.entries().at(-1)?.id ?? null,
     getLeafEntry: () => entries().at(-1),
-    appendMessage: leafId,
-    appendCustomEntry: (customType, data) => store({ type: "custom", customType, data }),
-    appendCustomMessageEntry: (customType, content, display, details) =>
-      store({ type: "custom_message", customType, content, display, details }),
   } satisfies Partial<SessionManager>);
 }

@@ -2,6 +2,7 @@ import type { Failure, ThinkLevel } from "../../machines/failure.ts";
 import type { Credential } from "../auth/pool.ts";
 import type { ModelSpec } from "../models/model.ts";
 import type { AssistantMessage, UserMessage } from "../stores/transcript.ts";
+import type { ExtensionHooks } from "./extension-hooks.ts";
 import { callModel } from "./model-call.ts";
 
 /** Whom one model call goes to, and how. */
@@ -27,9 +28,15 @@ export interface Question {
 }
 
 /** One model call outside the conversation, with no tools: a summary, or a look at a picture. */
-export function ask(target: CallTarget, question: Question, signal: AbortSignal): Promise<CallOutcome> {
+export function ask(
+  target: CallTarget,
+  question: Question,
+  signal: AbortSignal,
+  hooks?: ExtensionHooks,
+): Promise<CallOutcome> {
   const { systemPrompt, content, maxTokens } = question;
   const context = { systemPrompt, messages: [{ role: "user" as const, content, timestamp: Date.now() }] };
   const params = maxTokens ? { maxTokens } : undefined;
-  return callModel({ ...target, params, context, signal, slack: () => Number.POSITIVE_INFINITY }).outcome;
+  return callModel({ ...target, ...hooks?.callHooks(), params, context, signal, slack: () => Number.POSITIVE_INFINITY })
+    .outcome;
 }

@@ -1,6 +1,6 @@
 // One attempt: one `agent.continue()`, which makes model calls and runs tools until the answer is whole or it is stopped.
-import type { Agent, AgentTool, AgentEvent as PiEvent, StreamFn } from "@mariozechner/pi-agent-core";
-import type { Message as PiMessage } from "@mariozechner/pi-ai";
+import type { Agent, AgentTool, AgentEvent as PiEvent, StreamFn } from "@earendil-works/pi-agent-core";
+import type { Message as PiMessage } from "@earendil-works/pi-ai";
 import type { AgentEvent } from "../../streams/agent-event.ts";
 import type { ModelSpec } from "../models/model.ts";
 import type { Message, ToolResultMessage } from "../stores/transcript.ts";
@@ -44,7 +44,7 @@ export interface AttemptPort {
 }
 
 /** `continue()` insists on a last message from the user. The real history is handed over call by call. */
-const OPENING: PiMessage[] = [{ role: "user", content: "", timestamp: 0 }];
+const OPENING: PiMessage = { role: "user", content: "", timestamp: 0 };
 
 /** Thrown into pi's loop, which has no other way to be told to stop between steps. */
 const STOP = new Error("The attempt was ended.");
@@ -54,6 +54,8 @@ export async function runAttempt(engine: Engine, port: AttemptPort, signal: Abor
   const { agent, hooks, history } = engine;
   let outcome: Promise<CallOutcome> | undefined;
   let fault: { error: unknown } | undefined;
+  let stopped = false;
+  const tools = port.tools.map((tool) => toPiTool(tool, port));
 
   // pi turns whatever is thrown at it into a failed message, so a fault is carried round it.
   const abandon = (error: unknown) => {
@@ -62,21 +64,27 @@ export async function runAttempt(engine: Engine, port: AttemptPort, signal: Abor
     return undefined;
   };
 
-  const streamFn: StreamFn = async (_model, { tools }, options) => {
+  const stop = () => {
+    stopped = true;
+    return STOP;
+  };
+
+  const streamFn: StreamFn = async (_model, _context, options) => {
     const next = fault || signal.aborted ? undefined : await port.nextCall().catch(abandon);
-    if (!next) throw STOP;
-    let messages = next.messages as PiMessage[];
-    if (hooks?.handles("context")) messages = await hooks.context(messages);
-    if (signal.aborted) throw STOP;
-    const editsPayload = hooks?.handles("before_provider_request");
+    if (!next) throw stop();
+    agent.state.thinkingLevel = next.target.thinkLevel;
+    const context = { systemPrompt: port.systemPrompt, messages: next.messages as PiMessage[], tools };
+    const editing = hooks?.context(context);
+    const edited = editing && (await editing);
+    if (signal.aborted) throw stop();
+    const callHooks = hooks?.callHooks();
     const call = callModel({
-      context: { systemPrompt: port.systemPrompt, messages, tools },
+      context: edited ?? context,
       signal: options?.signal ?? signal,
       // An extension must see the whole request, and may change any part of it.
-      history: editsPayload || hooks?.handles("context") ? undefined : history,
+      history: edited || callHooks?.onPayload ? undefined : history,
       slack: hooks?.handles("message_update") ? undefined : port.slack,
-      onPayload: editsPayload ? options?.onPayload : undefined,
-      onResponse: hooks?.handles("after_provider_response") ? options?.onResponse : undefined,
+      ...callHooks,
       ...next.target,
     });
     outcome = call.outcome;
@@ -92,7 +100,8 @@ export async function runAttempt(engine: Engine, port: AttemptPort, signal: Abor
     if (!ended || (await port.callEnded(ended).catch(abandon))) return;
     if (ended.message.stopReason === "error" || ended.message.stopReason === "aborted") return;
     port.emit({ type: "turn_end" });
-    throw STOP;
+    await hooks?.watch({ type: "turn_end", message: ended.message as PiMessage, toolResults: [] });
+    throw stop();
   };
 
   const unstreamedText = watchForUnstreamedText();
@@ -106,24 +115,34 @@ export async function runAttempt(engine: Engine, port: AttemptPort, signal: Abor
     return event.type === "tool_execution_end" ? port.toolEnded(resultOf(event)).catch(abandon) : undefined;
   };
 
+  const hear = (event: PiEvent): Promise<void> | undefined => {
+    // pi reports a stop as one more failed message, and its own notes on the tools as messages too.
+    if (stopped ? event.type !== "agent_end" : "message" in event && event.message.role === "system") return undefined;
+    const messages = event.type === "agent_end" && agent.state.messages.slice(2, stopped ? -1 : undefined);
+    const watching = hooks?.watch(
+      messages ? { type: "agent_end", messages: messages.filter(({ role }) => role !== "system") } : event,
+    );
+    return watching ? watching.then(() => listen(event)) : listen(event);
+  };
+
   if (signal.aborted) return;
   const abort = () => agent.abort();
-  const unsubscribe = agent.subscribe(listen);
-  const idleStreamFn = agent.streamFn;
+  const unsubscribe = agent.subscribe(hear);
+  const idleStreamFn = agent.streamFunction;
   signal.addEventListener("abort", abort);
-  agent.streamFn = streamFn;
+  agent.streamFunction = streamFn;
   agent.state.model = toPiModel(port.model);
-  agent.state.systemPrompt = port.systemPrompt;
-  agent.state.tools = port.tools.map((tool) => toPiTool(tool, port));
-  agent.state.messages = OPENING;
+  agent.state.tools = tools;
+  agent.state.messages = [{ role: "system", content: port.systemPrompt, timestamp: 0 }, OPENING];
   try {
     await agent.continue();
   } finally {
     signal.removeEventListener("abort", abort);
     unsubscribe();
     // An idle session must hold nothing of the run.
-    agent.streamFn = idleStreamFn;
+    agent.streamFunction = idleStreamFn;
     agent.state.tools = [];
+    agent.state.messages = [];
     agent.reset();
   }
   if (fault) throw fault.error;
@@ -138,6 +157,6 @@ function toPiTool(tool: ReadyTool, port: AttemptPort): AgentTool {
 
 function resultOf(event: Extract<PiEvent, { type: "tool_execution_end" }>): ToolResultMessage {
   const { toolCallId, toolName, result, isError } = event;
-  const { content, details } = result;
+  const { content = [], details } = result;
   return { role: "toolResult", toolCallId, toolName, content, details, isError, timestamp: Date.now() };
 }

@@ -1,4 +1,5 @@
-import type { AgentSessionEvent } from "@mariozechner/pi-coding-agent";
+import type { AgentEvent as PiEvent } from "@earendil-works/pi-agent-core";
+import type { AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import type { AgentEvent, MessageEnding } from "../../streams/agent-event.ts";
 
 const ENDINGS: Record<string, MessageEnding> = {
@@ -9,7 +10,7 @@ const ENDINGS: Record<string, MessageEnding> = {
 };
 
 /** One of pi's events as plain data, or nothing for one that hosts have no use for. */
-export function toAgentEvent(event: AgentSessionEvent): AgentEvent | undefined {
+export function toAgentEvent(event: AgentSessionEvent | PiEvent): AgentEvent | undefined {
   switch (event.type) {
     case "message_update": {
       // Only the delta is safe to read: the message beside it is shared, and runs ahead.
@@ -47,7 +48,7 @@ export function toAgentEvent(event: AgentSessionEvent): AgentEvent | undefined {
  * Some servers, and stream functions that do not stream, give a message's text only as it ends. Shown every event of
  * a session, this gives the delta that should have come before such an end.
  */
-export function watchForUnstreamedText(): (event: AgentSessionEvent) => AgentEvent | undefined {
+export function watchForUnstreamedText(): (event: AgentSessionEvent | PiEvent) => AgentEvent | undefined {
   let streamed = false;
   return (event) => {
     if (event.type === "message_update") streamed ||= event.assistantMessageEvent.type === "text_delta";

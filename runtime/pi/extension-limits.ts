@@ -1,27 +1,31 @@
 // pi waits for an extension's handlers for as long as they like. Here one that takes too long counts as having thrown.
 import { timeout } from "../async/timeout.ts";
+import { messageOf, ReactorError } from "../config/error.ts";
 
 type Handler = (...args: unknown[]) => Promise<unknown>;
 
-/** The events whose handlers have a say. The others only watch, from one queue that pi drains before `tool_call`. */
+/** The events whose handlers have a say. The others only watch. */
 const DECIDING = new Set([
-  "input",
   "before_agent_start",
   "context",
+  "context_with_system",
+  "before_provider_headers",
   "before_provider_request",
   "tool_call",
   "tool_result",
 ]);
 
 /** Takes the place of an extension's map of handlers, so that those it adds later are limited too. */
-export function limitHandlers(handlers: ReadonlyMap<string, Handler[]>, timeoutMs: number): Map<string, Handler[]> {
+export function limitHandlers(
+  { path, handlers }: { path: string; handlers: ReadonlyMap<string, Handler[]> },
+  timeoutMs: number,
+): Map<string, Handler[]> {
   const limited = new WeakSet<Handler>();
   const limit = (event: string, handler: Handler): Handler => {
     if (limited.has(handler)) return handler;
     const call: Handler = async (...args) => handler(...args);
-    const made: Handler = DECIDING.has(event)
-      ? (...args) => timeout(call(...args), { ms: timeoutMs })
-      : watcher(call, timeoutMs);
+    const timed: Handler = (...args) => timeout(call(...args), { ms: timeoutMs });
+    const made = event === "input" ? refusing(timed, path) : DECIDING.has(event) ? timed : watcher(call, timeoutMs);
     limited.add(made);
     return made;
   };
@@ -35,10 +39,16 @@ export function limitHandlers(handlers: ReadonlyMap<string, Handler[]>, timeoutM
   })(handlers);
 }
 
-/**
- * Misses the events that come while it is overdue, or each delta would wait out the limit. What it returns is dropped:
- * pi would change a message in place after it has been sent and stored.
- */
+/** pi would pass the message on unchecked. It hands back as it is whatever says "handled", and asks no later hook. */
+function refusing(handler: Handler, path: string): Handler {
+  return (...args) =>
+    handler(...args).catch((cause) => {
+      const message = `The extension ${path} failed in input, so the message was refused: ${messageOf(cause)}`;
+      return { action: "handled", refusal: new ReactorError("rejected", message, { cause }) };
+    });
+}
+
+/** Misses the events that come while it is overdue, or each delta would wait out the limit. What it returns is dropped. */
 function watcher(handler: Handler, timeoutMs: number): Handler {
   let isBusy = false;
   return async (...args) => {

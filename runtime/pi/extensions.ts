@@ -4,12 +4,11 @@ import {
   DefaultResourceLoader,
   type ExtensionFactory,
   type LoadExtensionsResult,
-  type SettingsManager,
-} from "@mariozechner/pi-coding-agent";
+  SettingsManager,
+} from "@earendil-works/pi-coding-agent";
 import { timeout } from "../async/timeout.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
 import { contains, realPathOf } from "../sandbox/paths.ts";
-
 import { limitHandlers } from "./extension-limits.ts";
 
 export type Extension = string | ((pi: never) => unknown);
@@ -24,10 +23,7 @@ export interface ExtensionOptions {
 }
 
 /** Rejects unless all of them load: one that is missing may be the one that guards the tools. */
-export async function loadExtensions(
-  options: ExtensionOptions,
-  settingsManager: SettingsManager,
-): Promise<LoadExtensionsResult> {
+export async function loadExtensions(options: ExtensionOptions): Promise<LoadExtensionsResult> {
   const { extensions, cwd, stateDir, timeoutMs } = options;
   const paths = extensions.filter((extension) => typeof extension === "string");
   for (const path of paths) await checkPath(path, cwd);
@@ -35,7 +31,7 @@ export async function loadExtensions(
     // pi's loader looks for settings and packages in the folders that it is given, so the workspace is not one.
     cwd: stateDir,
     agentDir: join(stateDir, "no-pi-settings"),
-    settingsManager,
+    settingsManager: SettingsManager.inMemory(),
     noExtensions: true,
     noSkills: true,
     noPromptTemplates: true,
@@ -52,7 +48,7 @@ export async function loadExtensions(
   const loaded = loader.getExtensions();
   const [fault] = loaded.errors;
   if (fault) throw notLoaded(fault.path, fault.error);
-  for (const extension of loaded.extensions) extension.handlers = limitHandlers(extension.handlers, timeoutMs);
+  for (const extension of loaded.extensions) extension.handlers = limitHandlers(extension, timeoutMs);
   return loaded;
 }
 

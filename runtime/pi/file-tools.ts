@@ -1,18 +1,20 @@
 // What the toolbox borrows from pi.
-import { type Tool, validateToolArguments } from "@mariozechner/pi-ai";
+import { compile } from "@earendil-works/pi-schema";
+import { formats } from "@earendil-works/pi-schema/formats";
 import type { FileTools } from "../tools/files.ts";
 import { resizeImage } from "./resize-image.ts";
 
-const uncoerced = new WeakMap<object, Tool["parameters"]>();
+const validators = new WeakMap<object, ReturnType<typeof compile>>();
 
 export const fileTools: FileTools = {
   resizeImage,
 
+  // pi's own check coerces values to fit the schema. Here they must fit as they are.
   checkArguments(name, schema, args) {
-    // pi coerces values to fit a schema unless it bears TypeBox's mark. Here they must fit as they are.
-    const parameters = uncoerced.get(schema) ?? { ...schema, [Symbol.for("TypeBox.Kind")]: "Unsafe" };
-    uncoerced.set(schema, parameters);
-    const call = { type: "toolCall", id: name, name, arguments: args as Record<string, unknown> } as const;
-    validateToolArguments({ name, description: "", parameters }, call);
+    const validator = validators.getOrInsertComputed(schema, () =>
+      compile(schema, { formats, unresolvedRefs: "reject" }),
+    );
+    const problems = validator.errors(args).map(({ path, message }) => `\n  - ${path.slice(1) || "root"}: ${message}`);
+    if (problems.length > 0) throw new Error(`Validation failed for tool "${name}":${problems.join("")}`);
   },
 };

@@ -1,4 +1,4 @@
-import type { AgentSessionEvent } from "@mariozechner/pi-coding-agent";
+import type { AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import type { AgentEvent } from "../../streams/agent-event.ts";
 import { toAgentEvent, watchForUnstreamedText } from "./events.ts";
 

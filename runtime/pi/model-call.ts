@@ -3,23 +3,34 @@ import {
   type AssistantMessage,
   type AssistantMessageEventStream,
   type Context,
+  clampThinkingLevel,
   createAssistantMessageEventStream,
+  getOpenCodeSessionHeaders,
   type Model,
+  normalizeContext,
+  type ProviderHeaders,
   type SimpleStreamOptions,
-} from "@mariozechner/pi-ai";
+} from "@earendil-works/pi-ai";
 import type { Failure, ThinkLevel } from "../../machines/failure.ts";
+import { MAX_TIMER_MS } from "../async/timeout.ts";
 import type { Credential } from "../auth/pool.ts";
 import { noUsage } from "../context/entry-message.ts";
 import type { ModelSpec } from "../models/model.ts";
-import { type QuirkCall, quirksOf } from "./provider-quirks.ts";
+import type { AssistantMessage as StoredMessage } from "../stores/transcript.ts";
+import { compatOf, type QuirkCall, quirksOf, thinkingLevelsOf } from "./provider-quirks.ts";
 import { type StreamFunction, streamFunctionOf, type WireApi, wireApi } from "./wire/apis.ts";
 import { Exchange } from "./wire/exchange.ts";
-import { MARKER, wrapFetch } from "./wire/intercept.ts";
 import type { SentHistory } from "./wire/sent-history.ts";
 import { splitParams } from "./wire/stream-params.ts";
 import { judgeCall } from "./wire/verdict.ts";
 
-export interface ModelRequest {
+/** `onResponse` is called for error responses too. */
+export interface CallHooks extends Pick<SimpleStreamOptions, "onPayload" | "onResponse" | "onProviderStreamEvent"> {
+  /** The headers to send beside the model's own. One that is set to `null` is left out. */
+  onHeaders?(headers: ProviderHeaders): Promise<ProviderHeaders>;
+}
+
+export interface ModelRequest extends CallHooks {
   readonly model: ModelSpec;
   readonly credential: Credential;
   readonly thinkLevel: ThinkLevel;
@@ -34,13 +45,10 @@ export interface ModelRequest {
   readonly history?: SentHistory;
   /** How many characters of text may gather before pi is given them. With none, it gets each delta at once. */
   readonly slack?: () => number;
-  readonly onPayload?: SimpleStreamOptions["onPayload"];
-  /** Called for error responses too. */
-  readonly onResponse?: SimpleStreamOptions["onResponse"];
 }
 
 interface ModelOutcome {
-  readonly message: AssistantMessage;
+  readonly message: StoredMessage;
   /** With a failure the message's stop reason is `error`, so pi runs none of its tool calls. */
   readonly failure?: Failure;
   readonly aborted: boolean;
@@ -54,17 +62,17 @@ export interface ModelCall {
 
 /** After the end marker or an error status, how long the rest of the response may take. Waiting saves the connection. */
 const WINDING_UP_MS = 1000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** Providers count the whole output limit against the window and the rate limit, so a larger one must be asked for. */
+const USUAL_MAX_TOKENS = 32_000;
 
 const piModels = new WeakMap<ModelSpec, Model<Api>>();
 
 export function toPiModel(spec: ModelSpec): Model<Api> {
   let model = piModels.get(spec);
   if (!model) {
-    const { id, name, api, provider, baseUrl, reasoning, thinkingLevelMap, cost, contextWindow, maxTokens } = spec;
-    const compat = Object.assign({}, ...quirksOf(spec).map((quirk) => quirk.compat), spec.compat);
-    const copied = { id, name, api, provider, baseUrl, reasoning, thinkingLevelMap, cost, contextWindow, maxTokens };
-    model = { ...copied, input: [...spec.input], headers: spec.headers, compat };
+    const { id, name, api, provider, baseUrl, reasoning, cost, contextWindow, maxTokens, headers } = spec;
+    const copied = { id, name, api, provider, baseUrl, reasoning, cost, contextWindow, maxTokens, headers };
+    model = { ...copied, input: [...spec.input], thinkingLevelMap: thinkingLevelsOf(spec), compat: compatOf(spec) };
     piModels.set(spec, model);
   }
   return model;
@@ -101,7 +109,7 @@ class Call implements ModelCall {
   }
 
   async #run(): Promise<void> {
-    const { model, signal, idleTimeoutMs } = this.#request;
+    const { model, signal, idleTimeoutMs, sessionId, onHeaders } = this.#request;
     if (signal?.aborted) return this.#abort();
     // Given no key, pi would take the host's from the environment.
     if (!this.#apiKey) return this.#fail({ reason: "auth", message: `The key for ${model.provider} is empty.` });
@@ -109,10 +117,12 @@ class Call implements ModelCall {
 
     const api = wireApi(model.api);
     const stream = await streamFunctionOf(api);
+    const routing = { ...getOpenCodeSessionHeaders(model, sessionId) };
+    const headers = onHeaders ? await onHeaders(routing) : routing;
     if (!this.#resolve) return;
-    if (idleTimeoutMs > 0) this.#timer = setTimeout(() => this.#stalled(), Math.min(idleTimeoutMs, LONGEST_TIMER_MS));
+    if (idleTimeoutMs > 0) this.#timer = setTimeout(() => this.#stalled(), Math.min(idleTimeoutMs, MAX_TIMER_MS));
 
-    for await (const event of this.#start(api, stream)) {
+    for await (const event of this.#start(api, stream, headers)) {
       if (!this.#resolve) return;
       if (event.type === "done") return this.#judge(event.message);
       if (event.type === "error") return this.#judge(event.error);
@@ -126,10 +136,13 @@ class Call implements ModelCall {
     this.#fail({ reason: "timeout", message: "The stream ended before the answer did." });
   }
 
-  #start({ dialect, needsRealResponse }: WireApi, stream: StreamFunction): AssistantMessageEventStream {
-    const { model: spec, credential, thinkLevel, sessionId, history, slack, onPayload, onResponse } = this.#request;
-    const model = credential.baseUrl ? { ...toPiModel(spec), baseUrl: credential.baseUrl } : toPiModel(spec);
+  #start({ dialect }: WireApi, stream: StreamFunction, headers: ProviderHeaders): AssistantMessageEventStream {
+    const { model: spec, credential, sessionId, history, slack, onPayload, onResponse } = this.#request;
     const quirks = quirksOf(spec);
+    const baseUrl = quirks.reduce((url, quirk) => quirk.address?.(url) ?? url, credential.baseUrl ?? spec.baseUrl);
+    // Told the window, pi lowers the output limit by its own guess of the input: to one token on a small model.
+    const model = { ...toPiModel(spec), baseUrl, contextWindow: 0 };
+    const thinkLevel = clampThinkingLevel(model, this.#request.thinkLevel);
     const { options, extraParams } = splitParams(spec.params, this.#request.params);
     const call: QuirkCall = { model: spec, apiKey: this.#apiKey, thinkLevel, extraParams };
 
@@ -139,7 +152,6 @@ class Call implements ModelCall {
     if (dialect) {
       this.#exchange = new Exchange({
         dialect,
-        needsRealResponse,
         slack,
         edit({ url, headers, body }) {
           for (const quirk of quirks) quirk.headers?.(headers, call);
@@ -152,26 +164,26 @@ class Call implements ModelCall {
           if (this.#resolve) this.#windingUp ??= setTimeout(() => this.#exchange?.hangUp(), WINDING_UP_MS);
         },
       });
-      wrapFetch();
     } else {
       this.#controller = new AbortController();
     }
 
-    return stream(model, abridged ? { ...context, messages: abridged.messages } : context, {
+    return stream(model, normalizeContext(abridged ? { ...context, messages: abridged.messages } : context), {
       apiKey: this.#apiKey,
       ...options,
-      ...(this.#exchange ? { headers: { [MARKER]: this.#exchange.marker } } : { onResponse }),
+      maxTokens: options.maxTokens ?? Math.min(spec.maxTokens, USUAL_MAX_TOKENS),
+      ...(this.#exchange ? { fetch: this.#exchange.fetch } : { onResponse }),
+      headers,
+      identity: { userAgent: "short" },
+      onProviderStreamEvent: this.#request.onProviderStreamEvent,
       signal: this.#controller?.signal,
       reasoning: thinkLevel === "off" ? undefined : thinkLevel,
       sessionId,
       transport: "sse",
       maxRetries: 0,
-      async onPayload(payload) {
+      onPayload(payload) {
         for (const quirk of quirks) quirk.payload?.(payload as Record<string, unknown>, call);
-        const replaced = await onPayload?.(payload, model);
-        // Some SDKs look `fetch` up only now.
-        if (dialect) wrapFetch();
-        return replaced;
+        return onPayload?.(payload, model);
       },
     });
   }
@@ -200,7 +212,7 @@ class Call implements ModelCall {
     this.#settle(this.#cutShort("error", failure.message), failure);
   }
 
-  #settle(message: AssistantMessage, failure?: Failure): void {
+  #settle(message: StoredMessage & AssistantMessage, failure?: Failure): void {
     const resolve = this.#resolve;
     if (!resolve) return;
     this.#resolve = undefined;
@@ -221,12 +233,12 @@ class Call implements ModelCall {
   }
 
   /** The message as it stands, for a call that ends without waiting for pi. */
-  #cutShort(stopReason: "error" | "aborted", errorMessage: string): AssistantMessage {
+  #cutShort(stopReason: "error" | "aborted", errorMessage: string): StoredMessage & AssistantMessage {
     const { api, provider, id } = this.#request.model;
-    // A tool call that is still open is half received. The index is pi's own bookkeeping.
+    // A tool call that is still open is half received.
     const content = (this.#partial?.content ?? [])
       .filter((block) => block.type !== "toolCall")
-      .map(({ index: _, ...block }: AssistantMessage["content"][number] & { index?: number }) => block);
+      .map((block) => ({ ...block }));
     const blank = { role: "assistant", api, provider, model: id, usage: noUsage(), timestamp: Date.now() } as const;
     return { ...blank, ...this.#partial, content, stopReason, errorMessage };
   }

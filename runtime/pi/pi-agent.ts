@@ -1,8 +1,9 @@
 // All that a session asks of pi's agent.
-import { Agent } from "@mariozechner/pi-agent-core";
+import { Agent } from "@earendil-works/pi-agent-core";
 import type { PiSessionOptions } from "./agent-session.ts";
 import { type AttemptPort, runAttempt } from "./attempt.ts";
 import type { ExtensionHooks } from "./extension-hooks.ts";
+import { toPiModel } from "./model-call.ts";
 import { SentHistory } from "./wire/sent-history.ts";
 
 export interface PiAgent {
@@ -11,14 +12,20 @@ export interface PiAgent {
   attempt(port: AttemptPort, signal: AbortSignal): Promise<void>;
 }
 
-/**
- * pi's session is an agent plus what we do ourselves, plus extensions. Only for those is it made: loading
- * pi-coding-agent adds about half to the time of a start.
- */
+/** pi-coding-agent is loaded only for extensions: it would double the time of a start. */
 export async function openPiAgent(options: PiSessionOptions): Promise<PiAgent> {
-  const { agent, hooks } =
+  const agent = new Agent({
+    convertToLlm: () => [],
+    streamFn: idle,
+    initialState: { model: toPiModel(options.model) },
+  });
+  const hooks =
     options.extensions.length > 0
-      ? await (await import("./agent-session.ts")).openPiSession(options)
-      : { agent: new Agent({ convertToLlm: () => [] }), hooks: undefined };
+      ? await (await import("./agent-session.ts")).openExtensions(agent, options)
+      : undefined;
   return { hooks, attempt: runAttempt.bind(undefined, { agent, hooks, history: new SentHistory() }) };
+}
+
+function idle(): never {
+  throw new Error("A model is called only within an attempt.");
 }

@@ -1,4 +1,5 @@
-import type { Context } from "@mariozechner/pi-ai";
+import type { Context } from "@earendil-works/pi-ai";
+import { resolveAzureBaseUrl } from "@earendil-works/pi-ai/api/azure-openai-config";
 import type { ThinkLevel } from "../../machines/failure.ts";
 import type { ModelSpec } from "../models/model.ts";
 
@@ -17,6 +18,7 @@ export interface Quirk {
   applies(model: ModelSpec): boolean;
   /** Defaults for pi's compatibility switches. The model's own win. */
   readonly compat?: Payload;
+  address?(baseUrl: string): string;
   context?(context: Context): Context;
   payload?(payload: Payload, call: QuirkCall): void;
   headers?(headers: Record<string, string>, call: QuirkCall): void;
@@ -42,18 +44,17 @@ const QUIRKS: readonly Quirk[] = [
     },
   },
   {
-    // From 4.7 on, Claude refuses a thinking budget and sampling parameters. pi knows of no model after Opus 4.7.
+    // pi goes by the catalogue's switches, which a Claude behind a provider of the user's own does not have.
+    applies: (model) => model.api === "anthropic-messages" && claudeVersion(model) >= 4.6,
+    compat: { forceAdaptiveThinking: true },
+  },
+  {
+    // From 4.7 on, Claude refuses sampling parameters.
     applies: (model) => (model.api === "anthropic-messages" || model.api === BEDROCK) && claudeVersion(model) >= 4.7,
-    payload(payload, { model, thinkLevel, extraParams }) {
+    payload(payload, { model }) {
       const fields = modelFields(payload, model);
-      for (const name of ["temperature", "top_p", "top_k", "anthropic_beta"]) delete fields[name];
+      for (const name of ["temperature", "top_p", "top_k"]) delete fields[name];
       if (model.api === BEDROCK) delete section(payload, "inferenceConfig").temperature;
-      const alwaysThinks = /fable|mythos/.test(model.id) || claudeVersion(model) >= 5.5;
-      if (!model.reasoning || extraParams?.thinking || (thinkLevel === "off" && !alwaysThinks)) return;
-      const effort = thinkLevel === "off" || thinkLevel === "minimal" ? "low" : thinkLevel;
-      fields.thinking = { display: "summarized", ...section(fields, "thinking"), type: "adaptive" };
-      delete section(fields, "thinking").budget_tokens;
-      section(fields, "output_config").effort ??= model.thinkingLevelMap?.[thinkLevel] ?? effort;
     },
   },
   {
@@ -70,32 +71,34 @@ const QUIRKS: readonly Quirk[] = [
     },
   },
   {
-    // vLLM and others refuse the empty list that pi sends when the history has tool calls and none is on offer.
-    applies: (model) => model.api === "openai-completions",
-    payload(payload) {
-      if (Array.isArray(payload.tools) && payload.tools.length === 0) delete payload.tools;
-    },
-  },
-  {
     // Every compatible server knows the `system` role. Many refuse `developer`, or silently leave the prompt out.
-    applies: (model) => model.api === "openai-completions" && !isOpenAi(model),
+    applies: (model) => model.api === "openai-responses" && !isOpenAi(model),
     compat: { supportsDeveloperRole: false },
   },
   {
-    applies: (model) => model.api === "openai-responses" && !isOpenAi(model) && !model.compat?.supportsDeveloperRole,
-    payload(payload) {
-      const [first] = payload.input as Payload[];
-      if (first?.role === "developer") first.role = "system";
-    },
+    // The catalogue's addresses have gaps, such as {CLOUDFLARE_ACCOUNT_ID}.
+    applies: (model) => model.provider.startsWith("cloudflare-"),
+    address: (baseUrl) =>
+      baseUrl.replace(/\{(CLOUDFLARE_\w+)\}/g, (_, name: string) => {
+        const value = process.env[name]?.trim();
+        if (!value) throw new Error(`Set ${name}, which is part of Cloudflare's address.`);
+        return encodeURIComponent(value);
+      }),
   },
   {
-    // Anthropic's SDK adds the host's ANTHROPIC_AUTH_TOKEN to any request, whatever its address.
-    applies: (model) => model.api === "anthropic-messages" && !setsHeader(model, "authorization"),
-    headers(headers, { apiKey }) {
-      if (headers.authorization !== `Bearer ${apiKey}`) delete headers.authorization;
+    // The catalogue has no address for Azure. AZURE_OPENAI_BASE_URL or AZURE_OPENAI_RESOURCE_NAME gives one.
+    applies: (model) => model.provider === "azure",
+    address: (baseUrl) => resolveAzureBaseUrl({ baseUrl }, { azureBaseUrl: baseUrl }),
+  },
+  {
+    // The gateway passes an `authorization` header on to the provider, and takes its own key under another name.
+    applies: (model) => model.provider === "cloudflare-ai-gateway",
+    headers(headers, { model, apiKey }) {
+      for (const name of ["authorization", "x-api-key"]) if (!setsHeader(model, name)) delete headers[name];
+      headers["cf-aig-authorization"] = `Bearer ${apiKey}`;
     },
   },
-  // OpenAI's does the same with OPENAI_ORG_ID and OPENAI_PROJECT_ID.
+  // OpenAI's SDK adds the host's OPENAI_ORG_ID and OPENAI_PROJECT_ID to any request, whatever its address.
   ...["openai-organization", "openai-project"].map(
     (name): Quirk => ({
       applies: (model) => model.api.includes("openai") && !setsHeader(model, name),
@@ -105,6 +108,30 @@ const QUIRKS: readonly Quirk[] = [
     }),
   ),
 ];
+
+/** What pi must not do, whatever the catalogue says. */
+const SWITCHED_OFF = {
+  // A lost thread takes a second request, and the provider would keep the conversation.
+  supportsMessageThreads: false,
+  // The provider would answer with another model, and the chart would not know.
+  allowedFallbackModels: undefined,
+  // Each request lists its tools afresh, so the placeholder tool that this adds is of no use.
+  supportsMidConvoToolChanges: false,
+  // Some servers send the end marker alone. The wire tells that from a stream that broke off.
+  supportsFinishReason: false,
+};
+
+export function compatOf(model: ModelSpec): Payload {
+  return Object.assign({}, ...quirksOf(model).map((quirk) => quirk.compat), model.compat, SWITCHED_OFF);
+}
+
+/** The model's own map, or else what is known of a Claude by its version. */
+export function thinkingLevelsOf(model: ModelSpec): ModelSpec["thinkingLevelMap"] {
+  const version = claudeVersion(model);
+  if (model.thinkingLevelMap || version < 4.7) return model.thinkingLevelMap;
+  const alwaysThinks = /fable|mythos/.test(model.id) || (version >= 5.5 && !model.id.includes("haiku"));
+  return { xhigh: "xhigh", max: "max", ...(alwaysThinks && { off: null }) };
+}
 
 const cache = new WeakMap<ModelSpec, readonly Quirk[]>();
 

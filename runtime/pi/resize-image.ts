@@ -1,4 +1,5 @@
 import { Worker } from "node:worker_threads";
+import { KeyedMutex } from "../async/keyed-mutex.ts";
 import { IMAGE_LIMITS, type ResizeImage } from "../sandbox/images.ts";
 import type { ImagePart } from "../stores/transcript.ts";
 
@@ -6,25 +7,22 @@ const TIME_LIMIT_MS = 120_000;
 
 const WORKER = `
   import("node:worker_threads").then(async ({ parentPort, workerData: { url, image, options } }) => {
-    const { resizeImage } = await import(url);
-    parentPort.postMessage(await resizeImage(image, options));
+    const { resizeImageInProcess } = await import(url);
+    parentPort.postMessage(await resizeImageInProcess(Buffer.from(image.data, "base64"), image.mimeType, options));
   });`;
 
-let queue: Promise<unknown> = Promise.resolve();
+const threads = new KeyedMutex();
 
 /**
  * pi's resizer is synchronous WebAssembly: a photo would stall every session for seconds, and the memory would
  * never come back. So each image gets a thread, one at a time.
  */
-export const resizeImage: ResizeImage = (image, { maxSide, maxChars } = IMAGE_LIMITS) => {
-  const resized = queue.then(() => inThread(image, { maxWidth: maxSide, maxHeight: maxSide, maxBytes: maxChars }));
-  queue = resized.catch(() => {});
-  return resized;
-};
+export const resizeImage: ResizeImage = (image, { maxSide, maxChars } = IMAGE_LIMITS) =>
+  threads.run("resize", () => inThread(image, { maxWidth: maxSide, maxHeight: maxSide, maxBytes: maxChars }));
 
 async function inThread(image: ImagePart, options: object): Promise<ImagePart | undefined> {
-  // pi does not export it, so this leans on the exact version in package.json.
-  const url = new URL("utils/image-resize.js", import.meta.resolve("@mariozechner/pi-coding-agent")).href;
+  // The form that pi exports loads all of pi-coding-agent and has no time limit. This leans on the pinned version.
+  const url = new URL("utils/image-resize-core.js", import.meta.resolve("@earendil-works/pi-coding-agent")).href;
   const worker = new Worker(WORKER, { eval: true, execArgv: [], workerData: { url, image, options } });
   const timer = setTimeout(() => void worker.terminate(), TIME_LIMIT_MS);
   try {

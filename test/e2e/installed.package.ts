@@ -63,7 +63,7 @@ test.each(Object.entries(SOURCES))(
       expect.unreachable(stdout),
     );
     expect(compiled.stdout).toContain("pi-reactor/dist");
-    expect(compiled.stdout).not.toContain("@mariozechner");
+    expect(compiled.stdout).not.toContain("@earendil-works");
 
     const host = await exec(process.execPath, ["host.js"], { cwd });
     expect(host).toEqual({

@@ -13,7 +13,7 @@ test.each(entries)("%s reaches none of pi's types", (entry) => {
     for (const [, name] of readFileSync(new URL(file), "utf8").matchAll(/(?:from |import\()"([^"]+)"/g)) {
       const next = name.startsWith(".") && new URL(name.replace(/\.ts$/, ".d.ts"), file).href;
       if (next && !ways.has(next)) ways.set(next, `${way} → ${name}`);
-      if (name.startsWith("@mariozechner/")) leaks.push(`${way} → ${name}`);
+      if (name.startsWith("@earendil-works/")) leaks.push(`${way} → ${name}`);
     }
   }
   expect(ways.size).toBeGreaterThan(1);

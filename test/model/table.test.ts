@@ -1,6 +1,6 @@
 // Each reason's answer, end to end, with expectations that were not derived from the chart.
-import { registerOAuthProvider, unregisterOAuthProvider } from "@mariozechner/pi-ai/oauth";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { oauth } from "../../runtime/pi/oauth.ts";
 import { startProvider, textsOf, toolNamed, WIRE_FORMATS } from "../support/bot.ts";
 import { ask, BLOCKS, coolingOf, startTwoByTwo } from "./two-by-two.ts";
 
@@ -88,9 +88,9 @@ describe.each(WIRE_FORMATS)("on %s", (api) => {
   test("auth refreshes a login once, and disables it if it is refused again", async () => {
     const expires = Date.now() + 1000 * HOUR;
     let issued = 0;
-    const refreshToken = async () => ({ access: `access-${++issued}`, refresh: "refresh-1", expires });
-    registerOAuthProvider({ id: "scripted", refreshToken } as Parameters<typeof registerOAuthProvider>[0]);
-    onTestFinished(() => unregisterOAuthProvider("scripted"));
+    const refresh = vi.spyOn(oauth, "refresh");
+    refresh.mockImplementation(async (profile) => ({ ...profile, access: `access-${++issued}` }));
+    onTestFinished(() => refresh.mockRestore());
     const profiles = {
       "scripted:login": { type: "oauth", provider: "scripted", access: "access-0", refresh: "refresh-1", expires },
       "scripted:b": { type: "api_key", provider: "scripted", key: "sk-b" },

@@ -1,5 +1,5 @@
 // The slash commands. One that throws has its message shown.
-import type { SelectItem } from "@mariozechner/pi-tui";
+import type { SelectItem } from "@earendil-works/pi-tui";
 import { THINK_LEVELS } from "../../machines/failure.ts";
 import { ago, count } from "../figures.ts";
 import type { Chat } from "./chat.ts";

@@ -1,4 +1,4 @@
-import type { Component } from "@mariozechner/pi-tui";
+import type { Component } from "@earendil-works/pi-tui";
 import type { Reply } from "../../streams/reply.ts";
 import type { ToolActivity } from "../../streams/tool-activity.ts";
 import { type Entry, excerpt, isStep, renderEntry } from "./entries.ts";

@@ -1,6 +1,6 @@
 // The things that a conversation shows. All text from outside passes through `printable` here.
 import { stripVTControlCharacters } from "node:util";
-import { Markdown, truncateToWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
+import { Markdown, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import { shorten } from "../../streams/graphemes.ts";
 import { plural } from "../figures.ts";
 import { printable, printableLine } from "../printable.ts";

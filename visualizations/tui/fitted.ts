@@ -1,4 +1,4 @@
-import { truncateToWidth, visibleWidth } from "@mariozechner/pi-tui";
+import { truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
 
 /** pi-tui's editor recurses without end if a character cannot fit a line, so a narrower terminal sees the left of this. */
 const NARROWEST_LAYOUT = 16;

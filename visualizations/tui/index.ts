@@ -8,8 +8,9 @@ import {
   ProcessTerminal,
   type SelectItem,
   setCapabilities,
-  TUI,
-} from "@mariozechner/pi-tui";
+  type TUI,
+  TuiMainScreen,
+} from "@earendil-works/pi-tui";
 import type { ThinkLevel } from "../../machines/failure.ts";
 import { Chat } from "./chat.ts";
 import { COMMANDS, type Controls, isCommand, runCommand } from "./commands.ts";
@@ -32,7 +33,7 @@ export interface TuiOptions {
 export async function runTui(host: TuiHost, options: TuiOptions): Promise<void> {
   // A terminal's own links would let a model hide where one leads.
   setCapabilities({ ...getCapabilities(), hyperlinks: false, images: null });
-  const tui = new TUI(new ProcessTerminal());
+  const tui = new TuiMainScreen(new ProcessTerminal());
   const chat = new Chat(host, options.sessionKey, () => tui.requestRender());
   await Promise.all([chat.open(), chat.chooseModel(options.model)]);
   chat.chooseThinking(options.thinkLevel);

@@ -1,4 +1,4 @@
-import { type Component, fuzzyFilter, Input, matchesKey, type SelectItem, SelectList } from "@mariozechner/pi-tui";
+import { type Component, fuzzyFilter, Input, matchesKey, type SelectItem, SelectList } from "@earendil-works/pi-tui";
 import { printableLine } from "../printable.ts";
 import { bold, dim, listTheme } from "./theme.ts";
 

@@ -1,4 +1,4 @@
-import { type Component, truncateToWidth, visibleWidth } from "@mariozechner/pi-tui";
+import { type Component, truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
 import type { SessionState } from "../../machines/session.ts";
 import { count } from "../figures.ts";
 import { printableLine } from "../printable.ts";

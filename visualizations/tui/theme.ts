@@ -1,5 +1,5 @@
 // Only the terminal's own sixteen colours, so that light and dark schemes both work.
-import type { EditorTheme, MarkdownTheme, SelectListTheme } from "@mariozechner/pi-tui";
+import type { EditorTheme, MarkdownTheme, SelectListTheme } from "@earendil-works/pi-tui";
 import { painter } from "../paint.ts";
 
 export const bold = painter("bold");

@@ -1,81 +1,79 @@
-import {
-  type Api,
-  type AssistantMessageEventStream,
-  type Context,
-  type Model,
-  type SimpleStreamOptions,
-  streamSimple,
-} from "@mariozechner/pi-ai";
+import type {
+  Api,
+  AssistantMessageEventStream,
+  Model,
+  SimpleStreamOptions,
+  TranscriptContext,
+} from "@earendil-works/pi-ai";
 import { anthropic, completions, type Dialect, gemini, responses } from "./dialects.ts";
 
 interface Client {
   // Declared as a method, so that each provider's function fits although it takes only models of its own API.
-  stream(model: Model<Api>, context: Context, options: SimpleStreamOptions): AssistantMessageEventStream;
+  stream(model: Model<Api>, context: TranscriptContext, options: SimpleStreamOptions): AssistantMessageEventStream;
 }
 
 export type StreamFunction = Client["stream"];
 
-/** How one API is called. Without a dialect it does not go through `fetch`, and only pi's own account of it is known. */
+/** How one API is called. Without a dialect it does not go through the wire, and only pi's own account of it is known. */
 export interface WireApi {
   /** pi's provider module itself: its registry would pass every event through one more queue. */
   load(): Promise<StreamFunction>;
   readonly dialect?: Dialect;
-  readonly needsRealResponse?: boolean;
 }
 
 const APIS: Readonly<Record<string, WireApi>> = {
   "anthropic-messages": {
     dialect: anthropic,
-    load: async () => (await import("@mariozechner/pi-ai/anthropic")).streamSimpleAnthropic,
+    load: async () => (await import("@earendil-works/pi-ai/api/anthropic-messages")).streamSimple,
   },
   "openai-completions": {
     dialect: completions,
-    load: async () => (await import("@mariozechner/pi-ai/openai-completions")).streamSimpleOpenAICompletions,
+    load: async () => (await import("@earendil-works/pi-ai/api/openai-completions")).streamSimple,
   },
   "openai-responses": {
     dialect: responses,
-    load: async () => (await import("@mariozechner/pi-ai/openai-responses")).streamSimpleOpenAIResponses,
+    load: async () => (await import("@earendil-works/pi-ai/api/openai-responses")).streamSimple,
   },
   "openai-codex-responses": {
     dialect: responses,
-    load: async () => (await import("@mariozechner/pi-ai/openai-codex-responses")).streamSimpleOpenAICodexResponses,
+    load: async () => (await import("@earendil-works/pi-ai/api/openai-codex-responses")).streamSimple,
+  },
+  "google-generative-ai": {
+    dialect: gemini,
+    load: async () => (await import("@earendil-works/pi-ai/api/google-generative-ai")).streamSimple,
+  },
+  "google-vertex": {
+    dialect: gemini,
+    load: async () => (await import("@earendil-works/pi-ai/api/google-vertex")).streamSimple,
+  },
+  "mistral-conversations": {
+    dialect: completions,
+    load: async () => (await import("@earendil-works/pi-ai/api/mistral-conversations")).streamSimple,
   },
   "azure-openai-responses": {
     dialect: responses,
     async load() {
-      const { streamAzureOpenAIResponses } = await import("@mariozechner/pi-ai/azure-openai-responses");
-      // pi's simple form lets AZURE_OPENAI_BASE_URL override the model's own address.
+      const { streamSimple }: { streamSimple: StreamFunction } = await import(
+        "@earendil-works/pi-ai/api/azure-openai-responses"
+      );
+      // pi lets AZURE_OPENAI_BASE_URL override the model's own address.
       return (model, context, options) =>
-        streamAzureOpenAIResponses(model as Model<"azure-openai-responses">, context, {
-          ...options,
-          reasoningEffort: options.reasoning,
-          azureBaseUrl: model.baseUrl,
-        });
+        streamSimple(model, context, { ...options, env: { AZURE_OPENAI_BASE_URL: model.baseUrl } });
     },
   },
-  "google-generative-ai": {
-    dialect: gemini,
-    load: async () => (await import("@mariozechner/pi-ai/google")).streamSimpleGoogle,
-  },
-  "google-vertex": {
-    dialect: gemini,
-    load: async () => (await import("@mariozechner/pi-ai/google-vertex")).streamSimpleGoogleVertex,
-  },
-  "mistral-conversations": {
-    dialect: completions,
-    needsRealResponse: true,
-    load: async () => (await import("@mariozechner/pi-ai/mistral")).streamSimpleMistral,
-  },
   "bedrock-converse-stream": { load: async () => (await import("./bedrock.ts")).streamBedrockOnce },
+  "google-interactions": {
+    load: async () => (await import("@earendil-works/pi-ai/api/google-interactions")).streamSimple,
+  },
+  "pi-messages": { load: async () => (await import("@earendil-works/pi-ai/api/pi-messages")).streamSimple },
 };
-
-/** An API that a host has registered with pi. */
-const REGISTERED: WireApi = { load: async () => streamSimple };
 
 const loaded = new Map<WireApi, Promise<StreamFunction>>();
 
 export function wireApi(api: string): WireApi {
-  return APIS[api] ?? REGISTERED;
+  const known = APIS[api];
+  if (!known) throw new Error(`There is no wire format named "${api}".`);
+  return known;
 }
 
 export function streamFunctionOf(api: WireApi): Promise<StreamFunction> {

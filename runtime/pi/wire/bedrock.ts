@@ -1,17 +1,14 @@
-import type { Api, Context, Model, SimpleStreamOptions } from "@mariozechner/pi-ai";
-import { bedrockProviderModule } from "@mariozechner/pi-ai/bedrock-provider";
+import type { Api, Model, SimpleStreamOptions, TranscriptContext } from "@earendil-works/pi-ai";
+import { streamSimple } from "@earendil-works/pi-ai/api/bedrock-converse-stream";
 
-/** pi's stand-in for a key, where the AWS credential chain signs the request. */
+/** Our stand-in for a key, where the AWS credential chain signs the request. */
 const AMBIENT_CREDENTIALS = "<authenticated>";
-
-/** Thinking counts against the output limit, so pi's largest budget for it is added. */
-const LARGEST_BUDGET = 16_384;
 
 let starting = 0;
 let hostsMaxAttempts: string | undefined;
 
-/** Calls Bedrock with our key, which pi's simple form drops, and with no retries. */
-export function streamBedrockOnce(model: Model<Api>, context: Context, options: SimpleStreamOptions) {
+/** Calls Bedrock with no retries. */
+export function streamBedrockOnce(model: Model<Api>, context: TranscriptContext, options: SimpleStreamOptions) {
   const restore = forbidRetries();
   // The SDK has read its settings by the time its HTTP handler listens for an abort.
   const signal = AbortSignal.any(options.signal ? [options.signal] : []);
@@ -19,11 +16,11 @@ export function streamBedrockOnce(model: Model<Api>, context: Context, options: 
     restore();
     EventTarget.prototype.addEventListener.apply(signal, args);
   };
-  const stream = bedrockProviderModule.streamBedrock(model as Model<"bedrock-converse-stream">, context, {
+  const stream = streamSimple(model as Model<"bedrock-converse-stream">, context, {
     ...options,
     signal,
-    maxTokens: Math.min(model.maxTokens, (options.maxTokens ?? 32_000) + (options.reasoning ? LARGEST_BUDGET : 0)),
-    bearerToken: options.apiKey === AMBIENT_CREDENTIALS ? undefined : options.apiKey,
+    // pi sends whatever key it is given as a bearer token.
+    apiKey: options.apiKey === AMBIENT_CREDENTIALS ? undefined : options.apiKey,
   });
   void stream.result().then(restore);
   return stream;

@@ -1,4 +1,4 @@
-import { parseJsonWithRepair } from "@mariozechner/pi-ai";
+import { parseJsonWithRepair } from "@earendil-works/pi-ai";
 import type { Mender } from "./anthropic-mender.ts";
 import type { Delta, Dialect, Finish } from "./dialects.ts";
 import { type Mould, mouldOf, textIn } from "./mould.ts";

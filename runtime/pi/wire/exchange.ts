@@ -1,6 +1,6 @@
+import { zstdDecompressSync } from "node:zlib";
 import type { Dialect, Finish } from "./dialects.ts";
 import { EventMerger } from "./event-merger.ts";
-import { callIsOver, expectRequest, forgetRequest, type Interceptor, MARKER } from "./intercept.ts";
 import { type OutgoingRequest, post, type Receiver } from "./transport.ts";
 
 /** What really happened on the wire. */
@@ -16,8 +16,6 @@ type Read = { done: false; value: Uint8Array } | { done: true; value?: undefined
 
 export interface ExchangeOptions {
   readonly dialect: Dialect;
-  /** The SDK checks that it was given a real `Response`. The others get a stand-in, which is far cheaper. */
-  readonly needsRealResponse?: boolean;
   /** How many characters of text may gather here. Each delta that joins another spares the SDK's and pi's work on it. */
   readonly slack?: () => number;
   edit(request: OutgoingRequest & { readonly body: string }): OutgoingRequest;
@@ -33,8 +31,8 @@ const MAX_GATHERING_MS = 1000;
 
 /** One model call's request and response, standing between the provider's SDK and the network. */
 export class Exchange implements Receiver {
-  /** The value of the marker header that leads the SDK's request here. */
-  readonly marker = expectRequest((input, init, next) => this.#send(input, init, next));
+  /** What pi is to use for this call. It is good for one request, so a retry inside an SDK goes nowhere. */
+  readonly fetch: typeof fetch = (input, init) => this.#send(String(input), init);
   /** Set once the response is over. */
   result: WireResult | undefined;
 
@@ -47,6 +45,7 @@ export class Exchange implements Receiver {
   #wake: (() => void) | undefined;
   #gathering: NodeJS.Timeout | undefined;
   #overdue = false;
+  #sent = false;
 
   constructor(options: ExchangeOptions) {
     this.#options = options;
@@ -55,7 +54,6 @@ export class Exchange implements Receiver {
 
   /** Ends the exchange here and now. What has already arrived still reaches pi, and an answer that had finished stands. */
   hangUp(why?: string): void {
-    forgetRequest(this.marker);
     if (this.result) return;
     this.end(why);
     this.#hangUp?.();
@@ -130,13 +128,13 @@ export class Exchange implements Receiver {
     return { kind: "broken", text };
   }
 
-  async #send(...[input, init, next]: Parameters<Interceptor>): Promise<Response> {
-    const whole = typeof input === "object" && "headers" in input ? input : undefined;
-    const body = whole ? await whole.text() : String(init?.body);
-    if (this.result) throw callIsOver();
-    const headers = Object.fromEntries((whole ?? init)?.headers as Headers);
-    delete headers[MARKER];
-    this.#hangUp = post(this.#options.edit({ url: whole?.url ?? String(input), headers, body }), this, next);
+  async #send(url: string, init: RequestInit | undefined): Promise<Response> {
+    if (this.#sent || this.result) throw callIsOver();
+    this.#sent = true;
+    const { "content-encoding": encoding, ...headers } = Object.fromEntries(new Headers(init?.headers));
+    // pi compresses what it sends to Codex, which takes plain JSON too.
+    const body = String(encoding === "zstd" ? zstdDecompressSync(init?.body as Uint8Array) : init?.body);
+    this.#hangUp = post(this.#options.edit({ url, headers, body }), this);
     this.#options.onProgress();
     return this.#respond();
   }
@@ -149,13 +147,7 @@ export class Exchange implements Receiver {
 
     const read = () => this.#read();
     const headers = new Headers({ "content-type": "text/event-stream" });
-    if (this.#options.needsRealResponse) {
-      const pull = async (body: ReadableStreamDefaultController) => {
-        const { value } = await read();
-        return value ? body.enqueue(value) : body.close();
-      };
-      return new Response(new ReadableStream({ pull }, { highWaterMark: 0 }), { headers });
-    }
+    // A stand-in, which is far cheaper than a real `Response`.
     const reader = { read, releaseLock() {}, async cancel() {} };
     const body = { getReader: () => reader, [Symbol.asyncIterator]: () => ({ next: read }) };
     return { ok: true, status: 200, statusText: "OK", url: "", headers, body } as unknown as Response;
@@ -175,6 +167,11 @@ export class Exchange implements Receiver {
       this.#wake = resolve;
     });
   }
+}
+
+/** An abort is the one error that no SDK retries. */
+function callIsOver(): Error {
+  return Object.assign(new Error("The model call is over."), { name: "AbortError" });
 }
 
 function explain(cause: unknown): string {

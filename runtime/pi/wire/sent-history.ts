@@ -1,7 +1,7 @@
 // A long conversation's request is the last one with a few messages added. Converting and serialising it all again is
 // most of what such a turn costs, so pi is given only what is new, and the rest is spliced into the body as it was sent.
 import { randomUUID } from "node:crypto";
-import type { Message } from "@mariozechner/pi-ai";
+import type { Message } from "@earendil-works/pi-ai";
 import type { ModelSpec } from "../../models/model.ts";
 
 /** The APIs in which a whole turn's JSON depends on neither its position nor the turns around it. */

@@ -1,4 +1,4 @@
-import type { SimpleStreamOptions } from "@mariozechner/pi-ai";
+import type { SimpleStreamOptions } from "@earendil-works/pi-ai";
 
 type Params = Readonly<Record<string, unknown>>;
 type Options = Pick<SimpleStreamOptions, "temperature" | "maxTokens" | "cacheRetention">;

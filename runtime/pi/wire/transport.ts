@@ -12,20 +12,18 @@ export interface Receiver {
   end(error?: unknown): void;
 }
 
-type Fetch = typeof globalThis.fetch;
-
 /** Where Node's `fetch` and every undici keep the dispatcher, and so a host's proxy and pool settings. */
-const DISPATCHER = Symbol.for("undici.globalDispatcher.1");
+const DISPATCHER = Symbol.for("undici.globalDispatcher.2");
 
 /**
  * Posts a request and returns a function that hangs up. Redirects are not followed: they would take the key along.
  * A `fetch` of the host's own is always used. Node's is only web streams around the dispatcher, and those cost more
  * than all the rest of a call, so it is passed over.
  */
-export function post(request: OutgoingRequest, receiver: Receiver, fetch: Fetch): () => void {
+export function post(request: OutgoingRequest, receiver: Receiver): () => void {
   const dispatcher = (globalThis as { [DISPATCHER]?: Dispatcher })[DISPATCHER];
   const isNodes = /internal\/deps\/undici|lazyUndici/.test(Function.prototype.toString.call(fetch));
-  return dispatcher && isNodes ? dispatch(request, receiver, dispatcher) : fetchWith(request, receiver, fetch);
+  return dispatcher && isNodes ? dispatch(request, receiver, dispatcher) : fetchWith(request, receiver);
 }
 
 function dispatch({ url, headers, body }: OutgoingRequest, receiver: Receiver, dispatcher: Dispatcher): () => void {
@@ -45,20 +43,16 @@ function dispatch({ url, headers, body }: OutgoingRequest, receiver: Receiver, d
       bodyTimeout: 0,
     },
     {
-      onConnect(abortRequest) {
-        abort = abortRequest;
+      onRequestStart(controller) {
+        abort = () => controller.abort(new Error("The call hung up."));
         if (hungUp) abort();
       },
-      onHeaders(status, raw) {
-        if (status >= 200) receiver.head(status, readHeaders(raw));
-        return true;
+      onResponseStart(_controller, status, headers) {
+        if (status >= 200) receiver.head(status, readHeaders(headers));
       },
-      onData(bytes) {
-        receiver.data(bytes);
-        return true;
-      },
-      onComplete: () => receiver.end(),
-      onError: (error) => receiver.end(error),
+      onResponseData: (_controller, bytes) => receiver.data(bytes),
+      onResponseEnd: () => receiver.end(),
+      onResponseError: (_controller, error) => receiver.end(error),
     },
   );
   return () => {
@@ -74,13 +68,11 @@ function lengthOf(body: OutgoingRequest["body"]) {
   return { "content-length": String(body.reduce((sum, piece) => sum + piece.length, 0)) };
 }
 
-function readHeaders(raw: readonly Buffer[]): Record<string, string> {
-  const headers: Record<string, string> = {};
-  for (let at = 0; at < raw.length; at += 2) headers[String(raw[at]).toLowerCase()] = String(raw[at + 1]);
-  return headers;
+function readHeaders(headers: Record<string, string | string[] | undefined>): Record<string, string> {
+  return Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, String(value)]));
 }
 
-function fetchWith({ url, headers, body }: OutgoingRequest, receiver: Receiver, fetch: Fetch): () => void {
+function fetchWith({ url, headers, body }: OutgoingRequest, receiver: Receiver): () => void {
   const controller = new AbortController();
   const read = async () => {
     const { signal } = controller;

@@ -1,4 +1,4 @@
-import { type AssistantMessage, parseJsonWithRepair } from "@mariozechner/pi-ai";
+import { type AssistantMessage, parseJsonWithRepair } from "@earendil-works/pi-ai";
 import type { Failure } from "../../../machines/failure.ts";
 import { describeFailure } from "../../models/classify.ts";
 import type { WireResult } from "./exchange.ts";

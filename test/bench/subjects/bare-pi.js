@@ -1,17 +1,13 @@
 // A pi session with its own four tools and prompt, kept in memory only, and a listener that does nothing with the text.
-import {
-  AuthStorage,
-  createAgentSession,
-  ModelRegistry,
-  SessionManager,
-  SettingsManager,
-} from "@mariozechner/pi-coding-agent";
+import { InMemoryCredentialStore } from "@earendil-works/pi-ai";
+import { createAgentSession, ModelRuntime, SessionManager, SettingsManager } from "@earendil-works/pi-coding-agent";
 import { historyOf, modelAt } from "./model.js";
 
-export function open(setting) {
-  const authStorage = AuthStorage.inMemory();
-  authStorage.setRuntimeApiKey("bench", "key");
-  const modelRegistry = ModelRegistry.inMemory(authStorage);
+export async function open(setting) {
+  const credentials = new InMemoryCredentialStore();
+  const modelRuntime = await ModelRuntime.create({ credentials, modelsPath: null, refreshOnCreate: false });
+  const model = modelAt(setting);
+  modelRuntime.registerProvider("bench", { baseUrl: model.baseUrl, api: model.api, apiKey: "key", models: [model] });
   return {
     async session(_key, history = 0) {
       const sessionManager = SessionManager.inMemory();
@@ -19,10 +15,10 @@ export function open(setting) {
       const { session } = await createAgentSession({
         cwd: setting.folder,
         agentDir: setting.folder,
-        model: modelAt(setting),
-        modelRegistry,
+        model,
+        modelRuntime,
         sessionManager,
-        settingsManager: SettingsManager.inMemory(),
+        settingsManager: SettingsManager.inMemory({ cacheWarming: "off" }),
       });
       return async (prompt, onText) => {
         const stop = session.subscribe((event) => event.assistantMessageEvent?.type === "text_delta" && onText());

@@ -1,5 +1,5 @@
 // The floor for anything built on pi as it comes: one streamed call, with no prompt, tools or session.
-import { streamSimple } from "@mariozechner/pi-ai";
+import { streamSimple } from "@earendil-works/pi-ai/compat";
 import { historyOf, modelAt } from "./model.js";
 
 export function open(setting) {

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { findEnvKeys } from "@mariozechner/pi-ai";
+import { findEnvKeys } from "@earendil-works/pi-ai/compat";
 import { afterEach, expect, test, vi } from "vitest";
 import { missingKeyMessage } from "../../../runtime/auth/profiles.ts";
 import { parseConfig } from "../../../runtime/config/load.ts";

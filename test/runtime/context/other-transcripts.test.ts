@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { SessionManager } from "@mariozechner/pi-coding-agent";
+import { SessionManager } from "@earendil-works/pi-coding-agent";
 import { describe, expect, test } from "vitest";
 import { compactEmbeddedPiSessionDirect, runEmbeddedPiAgent } from "../../../runtime/index.ts";
 import { startProvider } from "../../support/bot.ts";

@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { createAssistantMessageEventStream, fauxAssistantMessage, getModel } from "@mariozechner/pi-ai";
 import {
-  AuthStorage,
-  createAgentSession,
-  ModelRegistry,
-  SessionManager,
-  SettingsManager,
-} from "@mariozechner/pi-coding-agent";
+  createAssistantMessageEventStream,
+  fauxAssistantMessage,
+  InMemoryCredentialStore,
+} from "@earendil-works/pi-ai";
+import { getBuiltinModel } from "@earendil-works/pi-ai/providers/all";
+import { createAgentSession, ModelRuntime, SessionManager, SettingsManager } from "@earendil-works/pi-coding-agent";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { subscribeEmbeddedPiSession } from "../../../runtime/index.ts";
 import { startProvider, toolNamed } from "../../support/bot.ts";
@@ -16,15 +15,16 @@ const blockReplyChunking = { minChars: 3, maxChars: 100 };
 
 async function hostSession(steps: any[], tool: any = toolNamed("look")) {
   const provider = await startProvider({ steps });
-  const authStorage = AuthStorage.inMemory();
-  authStorage.setRuntimeApiKey("anthropic", "sk-test");
+  const credentials = new InMemoryCredentialStore();
+  const modelRuntime = await ModelRuntime.create({ credentials, modelsPath: null, refreshOnCreate: false });
+  await modelRuntime.setRuntimeApiKey("anthropic", "sk-test");
   const { session } = await createAgentSession({
     cwd: scratch(),
     agentDir: scratch(),
-    model: { ...getModel("anthropic", "claude-sonnet-4-6"), baseUrl: provider.url },
-    modelRegistry: ModelRegistry.inMemory(authStorage),
+    model: { ...getBuiltinModel("anthropic", "claude-sonnet-4-6"), baseUrl: provider.url },
+    modelRuntime,
     sessionManager: SessionManager.inMemory(),
-    settingsManager: SettingsManager.inMemory({ retry: { baseDelayMs: 1 } }),
+    settingsManager: SettingsManager.inMemory({ retry: { baseDelayMs: 1 }, cacheWarming: "off" }),
     tools: [tool.name],
     customTools: [{ ...tool, label: tool.name }],
   });

@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { getModels, getSupportedThinkingLevels } from "@mariozechner/pi-ai";
+import { getSupportedThinkingLevels } from "@earendil-works/pi-ai";
+import { getBuiltinModels, getBuiltinProviders } from "@earendil-works/pi-ai/providers/all";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { parseConfig } from "../../../runtime/config/load.ts";
 import type { ConfigInput } from "../../../runtime/config/schema.ts";
@@ -23,11 +24,23 @@ const baseUrl = "http://127.0.0.1:1/v1";
 
 test("every model of the catalogue resolves to what pi says of it", () => {
   const models = modelsOf();
-  for (const model of catalogue.providers.flatMap((provider) => getModels(provider as any))) {
-    const spec = models.resolve(`${model.provider}/${model.id}`);
-    expect(spec).toMatchObject({ ...model, thinkLevels: getSupportedThinkingLevels(model) });
+  const usable = getBuiltinProviders().filter((name) => name !== "google-ai-ultra" && name !== "typesafe");
+  expect(catalogue.providers).toEqual(usable.toSorted());
+  for (const provider of usable) {
+    const known = getBuiltinModels(provider);
+    expect(catalogue.models(provider).map(({ id }) => id)).toEqual(known.map(({ id }) => id));
+    for (const model of known) {
+      const { id, api, baseUrl, reasoning, thinkingLevelMap, input, cost, contextWindow, maxTokens, compat } = model;
+      expect(models.resolve(`${provider}/${id}`)).toMatchObject({
+        ...{ id, api, baseUrl, reasoning, thinkingLevelMap, input, cost, contextWindow, maxTokens, compat },
+        thinkLevels: getSupportedThinkingLevels(model),
+      });
+    }
   }
-  for (const [provider, id] of DEFAULT_MODELS) expect(catalogue.models(provider).map((m) => m.id)).toContain(id);
+});
+
+test.each(catalogue.providers.filter((name) => name !== "amazon-bedrock"))("%s has a default that it lists", (name) => {
+  expect(catalogue.models(name).map(({ id }) => id)).toContain(DEFAULT_MODELS.get(name));
 });
 
 test("a configured model needs only an id, and a provider only an address", () => {
@@ -60,15 +73,16 @@ test("Ollama's own address is turned into its OpenAI-compatible one", () => {
 });
 
 test.each([
-  ["anthropic/claude-sonnet-5", "anthropic/claude-sonnet-4-6"],
-  ["anthropic/claude-opus-4-10-20270101", "anthropic/claude-opus-4-7"],
+  ["anthropic/claude-sonnet-7", "anthropic/claude-sonnet-5-6"],
+  ["anthropic/claude-opus-4-10-20270101", "anthropic/claude-opus-4-8"],
   ["anthropic/claude-haiku-5", "anthropic/claude-haiku-4-5"],
-  ["anthropic/claude-saga-5", "anthropic/claude-opus-4-7"],
-  ["openai/gpt-6", "openai/gpt-5.5"],
+  ["anthropic/claude-saga-7", "anthropic/claude-opus-5-6"],
+  ["openai/gpt-7", "openai/gpt-5.5"],
+  ["openai/gpt-7-sol", "openai/gpt-6.2-sol"],
   ["openai/gpt-5.6-mini", "openai/gpt-5.4-mini"],
   ["openai/ft:gpt-4o-mini:acme::1", "openai/gpt-4o-mini"],
-  ["google/gemini-3.5-flash", "google/gemini-3-flash-preview"],
-  ["openrouter/anthropic/claude-sonnet-5", "openrouter/anthropic/claude-sonnet-4.6"],
+  ["google/gemini-5-flash", "google/gemini-3.8-flash"],
+  ["openrouter/anthropic/claude-sonnet-7", "openrouter/anthropic/claude-sonnet-5.6"],
 ])("%s is newer than the catalogue, and is taken to be like %s", (newer, sibling) => {
   const models = modelsOf();
   const { ref, id, name, ...traits } = models.resolve(sibling);
@@ -93,8 +107,8 @@ test.each([
 test("a bare id goes to a provider that has a key, else to its maker", () => {
   const models = modelsOf();
   expect(models.resolve("gpt-5.5").ref).toBe("openai/gpt-5.5");
-  expect(models.resolve("gpt-5.5", ["anthropic", "openai-codex"]).ref).toBe("openai-codex/gpt-5.5");
-  expect(models.resolve("claude-sonnet-5").ref).toBe("anthropic/claude-sonnet-5");
+  expect(models.resolve("gpt-6-sol", ["anthropic", "openai-codex"]).ref).toBe("openai-codex/gpt-6-sol");
+  expect(models.resolve("claude-sonnet-7").ref).toBe("anthropic/claude-sonnet-7");
 });
 
 test("the chain is the requested or primary model, then each fallback once", () => {

@@ -1,6 +1,5 @@
 import { getEventListeners } from "node:events";
 import { LLMock } from "@copilotkit/aimock";
-import { fauxAssistantMessage, registerFauxProvider } from "@mariozechner/pi-ai";
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { FAILURE_REASONS } from "../../../machines/failure.ts";
 import { APIS, call, KEY, modelAt, scripted, start, user } from "./wire/calls.ts";
@@ -214,13 +213,6 @@ test("an unknown API and a hook that throws are failures, not exceptions", async
   expect((await call(modelAt(provider.url, "smoke-signals"))).failure?.message).toContain("smoke-signals");
   expect((await call(modelAt(provider.url, "openai-completions"), { onPayload })).failure?.message).toBe("No.");
   expect(provider.requestCount).toBe(0);
-});
-
-test("an API that the host registered with pi works too", async () => {
-  const faux = registerFauxProvider();
-  onTestFinished(() => faux.unregister());
-  faux.setResponses([fauxAssistantMessage("From the host's own API.")]);
-  expect(await call(modelAt("", faux.api))).toMatchObject({ text: "From the host's own API.", failure: undefined });
 });
 
 test.each([...APIS, "google-generative-ai"])("a tool round trip with aimock on %s", async (api) => {

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { SessionManager } from "@mariozechner/pi-coding-agent";
+import { SessionManager } from "@earendil-works/pi-coding-agent";
 import * as fc from "fast-check";
 import { expect } from "vitest";
 import { startProvider, storedMessages, transcriptFiles } from "../../support/bot.ts";

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { SessionManager } from "@mariozechner/pi-coding-agent";
+import { SessionManager } from "@earendil-works/pi-coding-agent";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";

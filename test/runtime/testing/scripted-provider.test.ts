@@ -1,4 +1,4 @@
-import { type AssistantMessage, type Message, streamSimple } from "@mariozechner/pi-ai";
+import { type AssistantMessage, type Message, streamSimple } from "@earendil-works/pi-ai/compat";
 import { describe, expect, test } from "vitest";
 import { parseConfig } from "../../../runtime/config/load.ts";
 import { toPiModel } from "../../../runtime/pi/model-call.ts";

@@ -1,4 +1,4 @@
-import { validateToolArguments } from "@mariozechner/pi-ai";
+import { validateToolArguments } from "@earendil-works/pi-ai";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { normaliseSchema } from "../../../runtime/tools/schema.ts";

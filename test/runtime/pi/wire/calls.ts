@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
-import type { AssistantMessageEvent } from "@mariozechner/pi-ai";
+import type { AssistantMessageEvent } from "@earendil-works/pi-ai";
 import { onTestFinished } from "vitest";
 import type { ModelSpec } from "../../../../runtime/models/model.ts";
 import { callModel, type ModelRequest } from "../../../../runtime/pi/model-call.ts";
