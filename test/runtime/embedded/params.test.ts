@@ -16,7 +16,7 @@ describe("the request", () => {
   test.each<[object, object]>([
     [{ thinkLevel: "low" }, thinks("low")],
     [{ thinkLevel: "adaptive" }, thinks("medium")],
-    [{ thinkLevel: "max" }, thinks("high")],
+    [{ thinkLevel: "max" }, thinks("max")],
     [{ streamParams: { temperature: 0, maxTokens: 99, fastMode: true } }, { body: { temperature: 0, max_tokens: 99 } }],
     [{ extraSystemPrompt: "Be brief." }, { system: expect.stringMatching(/\n\nBe brief\.$/) }],
     [{ promptMode: "none" }, { system: expect.not.stringContaining("##"), tools: expect.arrayContaining(["read"]) }],

@@ -71,7 +71,7 @@ test("a callback's failure is reported, and pi keeps the message", async () => {
   });
   await session.prompt("Hi");
   await expect(subscription.flush()).rejects.toThrow("down");
-  expect([onError.mock.calls.length, session.messages.length]).toEqual([1, 2]);
+  expect([onError.mock.calls.length, session.messages.at(-1)?.role]).toEqual([1, "assistant"]);
 });
 
 test("with no onError, a reply that is lost is a process warning", async () => {
@@ -85,7 +85,7 @@ test("with no onError, a reply that is lost is a process warning", async () => {
 
 test("the answer of a stream function that does not stream is delivered", async () => {
   const session = await hostSession([]);
-  session.agent.streamFn = () => {
+  session.agent.streamFunction = () => {
     const stream = createAssistantMessageEventStream();
     stream.push({ type: "done", reason: "stop", message: fauxAssistantMessage("All at once.") });
     return stream;

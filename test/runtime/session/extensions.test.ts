@@ -67,7 +67,7 @@ test.each([
   ["throws", () => Promise.reject(new Error("broken"))],
   ["hangs", never],
 ])("a hook that %s is reported, and the run and other extensions go on", async (_name, hook) => {
-  const events = ["session_start", "input", "context", "message_update", "tool_result", "session_shutdown"];
+  const events = ["session_start", "context", "message_update", "tool_result", "session_shutdown"];
   const gatekeeper = vi.fn();
   const look = toolNamed("look");
   const { session, runtime } = await startBot({

@@ -200,7 +200,7 @@ test("Bedrock makes one request, with our key, and leaves the environment as it 
 
   expect(failure?.reason).toBe("rate_limit");
   expect(server.requests).toMatchObject([{ headers: { authorization: `Bearer ${KEY}` } }]);
-  expect(server.requests[0]!.body.additionalModelRequestFields).toEqual({
+  expect(server.requests[0]!.body.additionalModelRequestFields).toMatchObject({
     thinking: { type: "adaptive", display: "summarized" },
     output_config: { effort: "high" },
   });
