@@ -6,11 +6,14 @@ import type { ToolActivity } from "../streams/tool-activity.ts";
 import type { HostCredentials } from "./auth/credentials.ts";
 import type { ProfileStatus } from "./auth/pool.ts";
 import type { Channel } from "./channels/channel.ts";
+import type { AgentSettings } from "./config/agents.ts";
 import type { Config, ConfigInput } from "./config/schema.ts";
+import type { ToolPolicy } from "./config/tools.ts";
 import type { HistoryItem } from "./context/history.ts";
 import type { Notice, RuntimeEvent } from "./diagnostics/runtime-event.ts";
-import type { Origin, RunOptions, RunReply, RunResult } from "./stores/run.ts";
+import type { RunOptions, RunReply, RunResult } from "./stores/run.ts";
 import type { SessionSummary } from "./stores/stores.ts";
+import type { Approve } from "./tools/guard.ts";
 import type { Tool } from "./tools/tool.ts";
 
 /** Awaited, one reply at a time and in order. Its resolving confirms the reply. */
@@ -89,6 +92,13 @@ export interface AgentOptions {
   /** Keys by provider (`{ anthropic: "sk-…" }`), or profiles as in `auth-profiles.json`. They stay in memory. */
   readonly auth?: HostCredentials;
   readonly tools?: readonly Tool[];
+  /**
+   * As `agents.list[].tools`. An agent that is neither `main` nor configured has only the tools given in code, until
+   * this or the configuration names a `profile`.
+   */
+  readonly toolPolicy?: ToolPolicy;
+  /** The most that one run may use. What is not given is as in the configuration. */
+  readonly budget?: Partial<AgentSettings["budget"]>;
 }
 
 /** A tenant: its sessions, files, keys and tools are its own. */
@@ -110,11 +120,8 @@ export interface RuntimeOptions {
   readonly onBlockReply?: ReplyCallback;
   /** Gets every run's result at least once. */
   readonly onResult?: (result: RunResult) => unknown;
-  /** Asked before each tool call. `false`, or a reason for the model, refuses it. */
-  readonly approveToolCall?: (
-    call: { readonly name: string; readonly params: unknown; readonly origin: Origin },
-    signal: AbortSignal,
-  ) => boolean | string | undefined | Promise<boolean | string | undefined>;
+  /** Asked before each tool call. Only `true` allows it, and a string is the reason that the model is given. */
+  readonly approveToolCall?: Approve;
   /** pi extensions, as absolute paths or factories. Each session loads its own. */
   readonly extensions?: readonly (string | ((pi: never) => unknown))[];
   readonly inspect?: InspectionObserver;
@@ -129,7 +136,10 @@ export interface Runtime {
   readonly ignoredKeys: readonly string[];
   /** A session of the agent `main`. */
   session(key: string): Session;
-  /** With no options it is the agent as it was last given. Other options replace those from its next run on. */
+  /**
+   * With no options it is the agent as it was last given. Other options replace those from its next run on. An id that
+   * is neither configured nor given options can be read and deleted, but takes no messages.
+   */
   agent(id: string, options?: AgentOptions): Agent;
   /** Every stored session, of all agents. */
   sessions(): Promise<readonly SessionSummary[]>;

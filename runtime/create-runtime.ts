@@ -3,12 +3,14 @@ import { loadConfig } from "./config/load.ts";
 import { resolveStateDir } from "./config/state-dir.ts";
 import { assembleRuntime } from "./runtime.ts";
 import type { DriverHost } from "./session/driver.ts";
+import { checkOptionNames } from "./session/option-names.ts";
 import { WarmSessions } from "./session/warm-sessions.ts";
 import { openFileStores } from "./stores/files/file-stores.ts";
 import type { BuiltinTool } from "./tools/tool.ts";
 
 /** Rejects with a `ReactorError` if the configuration is wrong, or the state folder or the database cannot be used. */
-export function createRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
+export async function createRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
+  checkOptionNames("createRuntime", options);
   return createRuntimeWith(options, []);
 }
 

@@ -43,4 +43,5 @@ export { type PiSubscription, type SubscribeParams, subscribeEmbeddedPiSession }
 export { classifyFailoverReason, isContextOverflowError } from "./models/classify.ts";
 export type { Chat, ModelCall, Origin, RunError, RunReply, RunResult, Usage } from "./stores/run.ts";
 export type { SessionSummary } from "./stores/stores.ts";
-export type { Tool, ToolResult } from "./tools/tool.ts";
+export { defineTool, type ToolDefinition } from "./tools/define-tool.ts";
+export type { Tool, ToolCall, ToolResult } from "./tools/tool.ts";

@@ -3,14 +3,15 @@ import type { Agent, AgentOptions, Run, Runtime, RuntimeOptions, Session } from 
 import { messageOf, ReactorError } from "./config/error.ts";
 import type { LoadedConfig } from "./config/load.ts";
 import { attachDiagnostics } from "./diagnostics/attach.ts";
-import { type AgentServices, type AgentSource, createAgentServices } from "./session/agent-services.ts";
+import type { AgentServices, AgentSource } from "./session/agent-services.ts";
+import { Agents } from "./session/agents.ts";
 import { standaloneTools } from "./session/builtins.ts";
 import type { DriverHost, SessionDrivers } from "./session/driver.ts";
 import { EventBus, repliesOf } from "./session/event-bus.ts";
-import { Holdings } from "./session/holdings.ts";
 import { ignoredKeysWarning } from "./session/notices.ts";
 import { type FaceHost, SessionFace } from "./session/session-face.ts";
 import { Subagents } from "./session/subagents.ts";
+import { UnknownAgentSession } from "./session/unknown-agent.ts";
 import { forgetPreferences } from "./stores/chat-preferences.ts";
 import type { SessionAddress, Stores } from "./stores/stores.ts";
 import { cronTool } from "./tools/cron/cron-tool.ts";
@@ -43,6 +44,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
     onResult,
     afterRun: (...run) => subagents.afterRun(...run),
   };
+  const agents = new Agents({ config, sourceOf, busy: () => drivers.busy(), warn: bus.warn });
   const drivers = footing.drivers(driverHost, servicesOf);
   const host: FaceHost = {
     ...driverHost,
@@ -57,7 +59,6 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
   };
   const subagents = new Subagents(host, servicesOf, sessionOf);
 
-  const agents = new Map<string, { services: AgentServices; options: string; holdings: Holdings }>();
   /** Sessions whose resuming waits for the host to give their agent its options again. */
   const heldBack = new Map<string, SessionAddress[]>();
   let closing: Promise<void> | undefined;
@@ -77,13 +78,14 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
   });
 
   function servicesOf(id: string, given?: AgentOptions): AgentServices {
-    const known = agents.get(id);
-    const fingerprint = given ? JSON.stringify(given) : (known?.options ?? "{}");
-    if (known?.options === fingerprint) return known.services;
-    const own = given?.tools ?? [];
-    const shared = (options.tools ?? []).filter((tool) => !own.some(({ name }) => name === tool.name));
-    const holdings = known?.holdings ?? new Holdings(config);
-    const source: AgentSource = {
+    if (given) agents.describe(id, given);
+    return agents.services(id);
+  }
+
+  function sourceOf(id: string, given: AgentOptions = {}): AgentSource {
+    const own = given.tools ?? [];
+    const shared = (options.tools ?? []).filter((tool) => !own.some((other) => other?.name === tool?.name));
+    return {
       ...options,
       ...given,
       id,
@@ -91,7 +93,6 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
       configFile: footing.file,
       stateDir,
       stores,
-      isCustom: fingerprint !== "{}",
       tools: [...shared, ...own],
       builtins: (settings) => [
         ...standaloneTools(config),
@@ -101,9 +102,6 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
       ],
       warn: bus.warn,
     };
-    const services = createAgentServices(source, holdings);
-    agents.set(id, { services, options: fingerprint, holdings });
-    return services;
   }
 
   function sessionOf(agentId: string, key: string): Session {
@@ -112,13 +110,15 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
 
   function agent(id: string, given?: AgentOptions): Agent {
     if (typeof id !== "string" || !id) throw new ReactorError("invalid_option", "An agent's id is a non-empty string.");
-    if (servicesOf(id, given).isCustom) {
+    if (given) agents.describe(id, given);
+    if (agents.isCustom(id)) {
       for (const address of heldBack.get(id) ?? []) void resumeSession(address);
       heldBack.delete(id);
     }
     return {
       id,
-      session: (key) => sessionOf(id, key),
+      session: (key) =>
+        agents.isKnown(id) ? sessionOf(id, key) : new UnknownAgentSession(host, { agentId: id, key }, agents),
       sessions: () => stores.list(id),
       profiles: () => servicesOf(id).profiles.status(),
     };
@@ -126,7 +126,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
 
   /** Without its options a tenant's run would get the default keys, tools and workspace. */
   async function awaitsAgent(address: SessionAddress): Promise<boolean> {
-    const isGiven = () => agents.get(address.agentId)?.services.isCustom;
+    const isGiven = () => agents.isCustom(address.agentId);
     if (isGiven()) return false;
     const [last] = await stores.session(address).inbox.recent(1);
     return last?.request.needsAgent === true && !isGiven();
@@ -146,17 +146,15 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
     return [];
   }
 
-  const allHoldings = () => Array.from(agents.values(), ({ holdings }) => holdings);
-
   async function close(timeoutMs: number): Promise<void> {
     host.closed = true;
     await Promise.all([scheduler.stop(), drivers.close(timeoutMs)]);
-    await Promise.all(allHoldings().map((holdings) => holdings.close()));
+    await agents.close();
     await stores.close();
     bus.close();
   }
 
-  const redact = (text: string) => allHoldings().reduce((rest, { redactor }) => redactor.redact(rest), text);
+  const redact = (text: string) => agents.redact(text);
 
   attachDiagnostics({ lifecycle$: bus.guard(bus.tap$), redact }, config);
   if (ignored.length > 0) bus.warn(ignoredKeysWarning(ignored));

@@ -13,6 +13,8 @@ const layer = rules.extend({ profile: profile.optional() });
 
 /** The policy of one agent or one group chat. */
 export const toolPolicySchema = layer.extend({
+  /** The tools whose calls wait for a person's approval. */
+  ask: names.optional(),
   /** By `provider` or `provider/model`. */
   byProvider: z.record(z.string(), layer).optional(),
   sandbox: z.strictObject({ tools: rules.optional() }).optional(),
@@ -21,7 +23,6 @@ export const toolPolicySchema = layer.extend({
 export type ToolPolicy = z.output<typeof toolPolicySchema>;
 
 export const toolsSchema = toolPolicySchema.extend({
-  profile: profile.default("coding"),
   /** The time limit of one call of any tool but `exec`. */
   timeoutSeconds: seconds.positive().default(600),
   exec: z

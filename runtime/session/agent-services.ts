@@ -17,7 +17,7 @@ import type { Stores } from "../stores/stores.ts";
 import { messageTool } from "../tools/message.ts";
 import type { BuiltinTool } from "../tools/tool.ts";
 import { createToolbox, type Toolbox } from "../tools/toolbox.ts";
-import { Holdings } from "./holdings.ts";
+import { AgentResources } from "./agent-resources.ts";
 
 /** All that one agent's runs share. */
 export interface AgentServices {
@@ -44,20 +44,24 @@ export interface AgentSource extends AgentOptions, Pick<RuntimeOptions, "channel
   readonly stateDir: string;
   readonly agentDir?: string;
   readonly isCustom?: boolean;
+  /** False for an agent that is only described in code. */
+  readonly isConfigured?: boolean;
   readonly stores: Stores;
   builtins(settings: AgentSettings): BuiltinTool[];
   warn(text: string): void;
 }
 
-export function createAgentServices(source: AgentSource, holdings = new Holdings(source.config)): AgentServices {
-  const { id, config, configFile, stateDir, stores, channels = [], warn } = source;
+export function createAgentServices(source: AgentSource, resources = new AgentResources(source.config)): AgentServices {
+  const { id, config, configFile, stateDir, stores, channels = [], isConfigured = true, warn } = source;
   const agentDir = source.agentDir ?? join(agentFolder(stateDir, id), "agent");
-  const settings = settingsFor(config, id, source);
-  const { redactor } = holdings;
-  const profiles = holdings.pool(source.auth, () =>
+  const configured = settingsFor(config, id, source);
+  const limits = Object.entries(source.budget ?? {}).filter(([, limit]) => limit !== undefined);
+  const settings = { ...configured, budget: { ...configured.budget, ...Object.fromEntries(limits) } };
+  const { redactor } = resources;
+  const profiles = resources.pool(source.auth, () =>
     createProfilePool({ agentId: id, agentDir, config, stores, host: source.auth, catalogue, oauth, redactor, warn }),
   );
-  const toolbox = holdings.toolbox(settings.workspace, () =>
+  const toolbox = resources.toolbox(settings.workspace, () =>
     createToolbox({
       config,
       settings,
@@ -66,7 +70,6 @@ export function createAgentServices(source: AgentSource, holdings = new Holdings
       configFile,
       agentDir,
       fileTools,
-
       builtins: source.builtins(settings),
       channelTools: channels.length > 0 ? [messageTool(channels)] : [],
       approve: source.approveToolCall,
@@ -82,7 +85,7 @@ export function createAgentServices(source: AgentSource, holdings = new Holdings
     channels,
     models: createModels({ config, settings, catalogue }),
     profiles,
-    toolbox: toolbox.offering([...(source.tools ?? [])]),
+    toolbox: toolbox.offering({ tools: source.tools ?? [], policy: source.toolPolicy, isConfigured }),
     prompter: createPrompter({ settings, agentId: id, identity: source.systemPrompt, warn }),
     extensions: [...config.extensions, ...(source.extensions ?? [])],
     thinkLevels: new Map(),

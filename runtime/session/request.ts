@@ -12,6 +12,7 @@ import { extend } from "../config/extend.ts";
 import { checkImages } from "../sandbox/images.ts";
 import type { RunRequest } from "../stores/run.ts";
 import type { SessionAddress } from "../stores/stores.ts";
+import { checkOptionNames } from "./option-names.ts";
 import { sessionIdOf } from "./run-feed.ts";
 
 const MAX_PROMPT_CHARS = 4_000_000;
@@ -63,8 +64,10 @@ function refuse(message: string, code = "invalid_option"): ReactorError {
   return new ReactorError(code, message);
 }
 
-/** Throws unless the options that say when a run ends, and who hears it, are of their types. */
-export function checkControls({ signal, onBlockReply, timeoutMs }: SendOptions): void {
+/** Throws unless every option is known, and those that say when a run ends, and who hears it, are of their types. */
+export function checkControls(options: SendOptions): void {
+  checkOptionNames("send", options);
+  const { signal, onBlockReply, timeoutMs } = options;
   if (signal != null && !(signal instanceof EventTarget)) throw refuse("signal must be an AbortSignal.");
   if (onBlockReply != null && typeof onBlockReply !== "function") throw refuse("onBlockReply must be a function.");
   if (timeoutMs !== undefined && !(typeof timeoutMs === "number" && timeoutMs > 0)) {

@@ -20,9 +20,12 @@ export function problemWith(tool: Tool): string | undefined {
     return 'needs a name of up to 64 letters, digits, "_" and "-" that starts with a letter';
   }
   if (typeof tool.execute !== "function") return "needs an execute function";
-  const { parameters } = tool;
+  const { parameters, needsApproval = false, endsRun = false } = tool;
+  if (!["boolean", "function"].includes(typeof needsApproval)) return "needs a boolean or a function as needsApproval";
+  if (typeof endsRun !== "boolean") return "needs a boolean as endsRun";
   if (typeof parameters !== "object" || parameters === null) return "needs a JSON Schema as its parameters";
-  if ("safeParse" in parameters) return "has a zod schema as its parameters: pass z.toJSONSchema(schema)";
+  if ("safeParse" in parameters)
+    return "has a zod schema as its parameters: pass z.toJSONSchema(schema), or use defineTool";
   if ("type" in parameters && parameters.type !== "object") return 'needs parameters of the type "object"';
   return undefined;
 }
@@ -34,6 +37,8 @@ export function fromHost(tool: Tool & Pick<OwnTool, "prepareArguments" | "ownerO
     description: tool.description ?? "",
     parameters: tool.parameters,
     ownerOnly: tool.ownerOnly,
+    endsRun: tool.endsRun,
+    needsApproval: typeof tool.needsApproval === "function" ? tool.needsApproval.bind(tool) : tool.needsApproval,
     prepareArguments: tool.prepareArguments?.bind(tool),
     execute: (id, params, signal, onUpdate, { origin }) => tool.execute(id, params, signal, onUpdate, origin),
   };

@@ -106,6 +106,7 @@ export function createJobs(sandboxFor: (workspace: Workspace) => Promise<Sandbox
   return {
     of,
     forget,
+    any: () => sessions.size > 0,
 
     /** The command ends at its time limit, or when `signal` aborts, even after it has moved to the background. */
     start(request: JobRequest, scope: ToolScope, signal: AbortSignal): Job {

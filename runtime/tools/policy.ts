@@ -32,6 +32,10 @@ const PROFILES = {
 export interface PolicyInputs {
   readonly global: ToolsConfig;
   readonly agent?: ToolPolicy;
+  /** The agent's `toolPolicy` option. */
+  readonly inCode?: ToolPolicy;
+  /** Whether the agent is `main` or one of `agents.list`, and not only described in code. */
+  readonly isConfigured: boolean;
   readonly group?: ToolPolicy;
   readonly model: Pick<ModelSpec, "provider" | "id" | "ref">;
   readonly sandboxed: boolean;
@@ -44,33 +48,54 @@ interface Candidate {
   readonly ownerOnly?: boolean;
   /** The host asked for it by adding it, so no profile need list it. */
   readonly inEveryProfile?: boolean;
+  /** The host gave it in code, so even an agent with no profile has it. */
+  readonly isGivenInCode?: boolean;
 }
 
 type Layer = Pick<ToolPolicy, "profile" | "alsoAllow" | "deny"> & { readonly allow?: readonly string[] };
 
+/** An agent that is only described in code has none until somebody names one. */
+export function profileOf(inputs: Pick<PolicyInputs, "global" | "agent" | "inCode" | "isConfigured">) {
+  const { global, agent, inCode, isConfigured } = inputs;
+  return inCode?.profile ?? agent?.profile ?? global.profile ?? (isConfigured ? "coding" : undefined);
+}
+
 export function toolPolicy(inputs: PolicyInputs): (tool: Candidate) => boolean {
-  const { global, agent = {}, group = {}, model } = inputs;
-  const scopes: ToolPolicy[] = [global, agent, group];
+  const { global, agent = {}, inCode = {}, group = {}, model } = inputs;
+  const ofAgent: ToolPolicy[] = [global, agent, inCode];
+  const scopes = [...ofAgent, group];
   const forProvider = ({ byProvider = {} }: ToolPolicy) =>
     Object.entries(byProvider)
       .filter(([key]) => [model.provider, model.ref].some((name) => name.toLowerCase() === key.toLowerCase()))
       .map(([, layer]) => layer);
 
+  const profile = profileOf(inputs);
   const layers: Layer[] = [
-    { profile: agent.profile ?? global.profile, alsoAllow: [...(global.alsoAllow ?? []), ...(agent.alsoAllow ?? [])] },
+    { profile, alsoAllow: ofAgent.flatMap(({ alsoAllow = [] }) => alsoAllow) },
     ...scopes.flatMap(forProvider),
-    { ...global, profile: undefined },
-    { ...agent, profile: undefined },
+    ...ofAgent.map((policy) => ({ ...policy, profile: undefined })),
     group,
     ...(inputs.sandboxed ? scopes.map(({ sandbox }) => sandbox?.tools ?? {}) : []),
     { allow: inputs.toolsAllow },
   ];
-  return (tool) => (inputs.isOwner || !tool.ownerOnly) && layers.every((layer) => admits(layer, tool));
+  return (tool) =>
+    (inputs.isOwner || !tool.ownerOnly) &&
+    (profile !== undefined || tool.isGivenInCode || isListed(inCode.alsoAllow ?? [], tool.name)) &&
+    layers.every((layer) => admits(layer, tool));
+}
+
+/** Whether any of the policies has every call of the tool wait for a person. */
+export function asksFor(policies: readonly (ToolPolicy | undefined)[], name: string): boolean {
+  return policies.some((policy) => restricts(policy?.ask ?? [], name));
+}
+
+/** A patch can do all that `write` can, so restricting `write` would otherwise restrict nothing. */
+function restricts(entries: readonly string[], name: string): boolean {
+  return isListed(entries, name) || (name === "apply_patch" && isListed(entries, "write"));
 }
 
 function admits({ profile, allow, alsoAllow = [], deny = [] }: Layer, { name, inEveryProfile }: Candidate): boolean {
-  // A patch can do all that `write` can, so denying `write` would otherwise deny nothing.
-  if (isListed(deny, name) || (name === "apply_patch" && isListed(deny, "write"))) return false;
+  if (restricts(deny, name)) return false;
   if (isListed(alsoAllow, name)) return true;
   return (!profile || inEveryProfile || isListed(PROFILES[profile], name)) && (!allow || isListed(allow, name));
 }
@@ -90,6 +115,7 @@ export function unknownGroups(policy: ToolPolicy | undefined): string[] {
   const layers = [policy, policy?.sandbox?.tools, ...Object.values(policy?.byProvider ?? {})];
   return layers
     .flatMap((layer) => [...(layer?.allow ?? []), ...(layer?.alsoAllow ?? []), ...(layer?.deny ?? [])])
+    .concat(policy?.ask ?? [])
     .filter((entry) => /^group:/i.test(entry) && !GROUPS.has(entry.trim().toLowerCase()));
 }
 

@@ -74,7 +74,7 @@ function inlineReferences(root: Schema): Schema {
   return inline(root, ["#"]);
 }
 
-function pointAt(root: Schema, reference: string): Schema {
+export function pointAt(root: Schema, reference: string): Schema {
   const [base, ...steps] = decodeURIComponent(reference).split("/");
   let target: unknown = base === "#" ? root : undefined;
   for (const step of steps) target = (target as Schema | undefined)?.[step.replaceAll("~1", "/").replaceAll("~0", "~")];

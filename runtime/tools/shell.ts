@@ -51,6 +51,7 @@ export function createShell({ settings: { sandbox: settings }, exec, stateDir, c
       if (why) warn(`The tools exec and process are left out ${why}`);
       return why ? [] : [execTool(jobs, exec, canBackground), processTool(jobs)];
     },
+    hasCommands: jobs.any,
     close: jobs.close,
   };
 }

@@ -16,6 +16,13 @@ export function clip(text: string, maxChars = MAX_TEXT_CHARS): string {
   return Buffer.from(`${head}\n[Truncated: ${cut} characters left out.]\n${tail}`).toString();
 }
 
+/** Data is shown as JSON, whatever its fields are called. Only a list of text and image parts makes a result. */
+export function fromData(value: unknown): ToolResult {
+  const content = fieldOf(value, "content");
+  if (Array.isArray(content) && content.length > 0 && content.every(isPart)) return value as ToolResult;
+  return { content: [{ type: "text", text: textOf([{ type: "text", text: value }]) }] };
+}
+
 /** A progress report: text only. */
 export function asUpdate(value: unknown): ToolResult {
   return { content: [{ type: "text", text: textOf(partsOf(value)) }], details: detailsOf(value) };
@@ -48,8 +55,12 @@ function partsOf(value: unknown): readonly unknown[] {
   const parts = [content].flat();
   const isResult =
     Object.keys(value as object).every((key) => /^(content|details|isError|terminate)$/.test(key)) ||
-    (parts.length > 0 && parts.every((part) => fieldOf(part, "type") === "text" || isImage(part)));
+    (parts.length > 0 && parts.every(isPart));
   return isResult ? parts : [value];
+}
+
+function isPart(part: unknown): boolean {
+  return fieldOf(part, "type") === "text" || isImage(part);
 }
 
 function isImage(part: unknown): part is ImagePart {

@@ -9,20 +9,31 @@ export interface ToolResult {
   readonly details?: unknown;
 }
 
+/** One call of a tool: where it came from, and who sent the message that led to it. */
+export interface ToolCall extends Origin {
+  /** The model's id for the call. With `runId`, it serves as an idempotency key. */
+  readonly callId: string;
+  readonly signal: AbortSignal;
+}
+
 /** pi's shape, plus where the call came from. A tool reports failure by throwing. */
 // biome-ignore lint/suspicious/noExplicitAny: arguments are checked against `parameters`, which the compiler cannot read
-export interface Tool<Params = any, Caller = Origin> {
+export interface Tool<Params = any, Caller = Origin, Result = ToolResult | string> {
   readonly name: string;
   readonly description: string;
   /** JSON Schema for an object. */
   readonly parameters: object;
+  /** Whether a call waits for a person. A function that throws, or gives no boolean, refuses the call. */
+  readonly needsApproval?: boolean | ((params: Params, call: ToolCall) => boolean | Promise<boolean>);
+  /** Once a call has succeeded, the run ends with no further model call. */
+  readonly endsRun?: boolean;
   execute(
     id: string,
     params: Params,
     signal: AbortSignal,
     onUpdate: (partial: ToolResult) => void,
     origin: Caller,
-  ): ToolResult | Promise<ToolResult>;
+  ): Result | Promise<Result>;
 }
 
 /** What our own tools know of the run that calls them. */
@@ -40,7 +51,7 @@ export interface ToolScope {
 
 /** One object serves all of an agent's sessions. Whatever is heavy, it loads on its first call. */
 // biome-ignore lint/suspicious/noExplicitAny: as for Tool
-export interface BuiltinTool<Params = any> extends Tool<Params, ToolScope> {
+export interface BuiltinTool<Params = any> extends Omit<Tool<Params, ToolScope, ToolResult>, "needsApproval"> {
   readonly ownerOnly?: boolean;
   /** It is offered only where `askVision` has a model to ask. */
   readonly needsVision?: boolean;

@@ -13,7 +13,7 @@ import { type Approve, guard, type OwnTool, type ReadyTool } from "./guard.ts";
 import { checkHostTools, fromHost, problemWith } from "./host-tools.ts";
 import { createMcpServers } from "./mcp/servers.ts";
 import { memoryGetTool, memorySearchTool } from "./memory.ts";
-import { toolPolicy, unknownGroups, writesPatches } from "./policy.ts";
+import { asksFor, profileOf, toolPolicy, unknownGroups, writesPatches } from "./policy.ts";
 import { type Dialect, dialectOf, normaliseSchema, type Schema } from "./schema.ts";
 import { createShell } from "./shell.ts";
 import type { BuiltinTool, Tool, ToolScope } from "./tool.ts";
@@ -35,6 +35,14 @@ export interface ToolboxOptions {
   warn(text: string): void;
 }
 
+/** What the host has said in code of an agent's tools. */
+export interface Offer {
+  readonly tools: readonly Tool[];
+  readonly policy?: ToolPolicy;
+  /** False for an agent that is only described in code. */
+  readonly isConfigured: boolean;
+}
+
 export interface Toolbox {
   /**
    * `dir` takes the place of the configured workspace, and one that would expose the host's state is rejected.
@@ -44,7 +52,9 @@ export interface Toolbox {
   /** The very same array for the same policy inputs. `extra` is known by its identity, so pass the same array. */
   select(scope: ToolScope, extra?: readonly Tool[]): Promise<readonly ReadyTool[]>;
   /** The same commands, browser and servers, with these tools of the host's. */
-  offering(hostTools: readonly Tool[]): Toolbox;
+  offering(offer: Offer): Toolbox;
+  /** Whether closing it would end a command, or lose the output of one. */
+  hasCommands(): boolean;
   /** Ends the session's commands. `erase` also removes its own workspace. */
   closeSession(sessionKey: string, options: { readonly erase: boolean }): Promise<void>;
   close(): Promise<void>;
@@ -63,15 +73,15 @@ export function createToolbox(options: ToolboxOptions): Toolbox {
   let mcpChanges = 0;
   const mcp = createMcpServers(config.mcp.servers, { warn, onToolsChanged: () => mcpChanges++ });
 
-  async function pipeline(scope: ToolScope, group: ToolPolicy | undefined, extra: readonly Tool[]) {
+  async function pipeline(scope: ToolScope, group: ToolPolicy | undefined, offer: Offer, extensions: readonly Tool[]) {
     const { model, workspace, isOwner, request } = scope;
     const { sandboxed, writable } = workspace;
-    for (const name of [config.tools, agentPolicy, group].flatMap(unknownGroups)) {
+    const policies = [config.tools, agentPolicy, offer.policy, group];
+    for (const name of policies.flatMap(unknownGroups)) {
       warn(`The tool policy names "${name}", which is not a group of tools. See docs/tools.md.`);
     }
     const allows = toolPolicy({
-      global: config.tools,
-      agent: agentPolicy,
+      ...policiesOf(offer),
       group,
       model,
       sandboxed,
@@ -88,20 +98,33 @@ export function createToolbox(options: ToolboxOptions): Toolbox {
     const canSee = options.settings.imageModel !== undefined || model.input.includes("image");
     const builtIn = [memorySearchTool, memoryGetTool, ...builtins.filter(({ needsVision }) => canSee || !needsVision)];
     // 4. What the host brought: channels, MCP servers, extensions and its own. Of two with one name, the later wins.
-    const brought = [...channelTools, ...[...mcp.tools(), ...extra].filter(isUsable).map(fromHost)];
+    const adopt = (tools: readonly Tool[]) => tools.filter(isUsable).map(fromHost);
+    const [ofExtensions, ofHost] = [adopt(extensions), adopt(offer.tools)];
+    const brought = [...channelTools, ...adopt(mcp.tools()), ...ofExtensions, ...ofHost];
+    // Which extension a tool is from is not known here, so one from the configuration makes them all suspect.
+    const inCode = config.extensions.length > 0 ? ofHost : [...ofExtensions, ...ofHost];
     const all = new Map<string, OwnTool>(
       [...base, ...replacements, ...builtIn, ...brought].map((tool) => [tool.name, tool]),
     );
     // 5. Policy.
     const allowed = [...all.values()].filter((tool) =>
-      allows({ name: tool.name, ownerOnly: tool.ownerOnly, inEveryProfile: brought.includes(tool) }),
+      allows({
+        name: tool.name,
+        ownerOnly: tool.ownerOnly,
+        inEveryProfile: brought.includes(tool),
+        isGivenInCode: inCode.includes(tool),
+      }),
     );
     // 6. Schemas that the provider accepts, and 7. the guard: approval, abort, time limit and bounded results.
     const guarding = { timeoutSeconds: config.tools.timeoutSeconds, approve: options.approve, fileTools };
     return allowed.flatMap((tool) => {
       const schema = schemaOf(tool, dialectOf(model));
-      return schema ? [guard(tool, schema, guarding)] : [];
+      return schema ? [guard(tool, schema, { ...guarding, alwaysAsks: asksFor(policies, tool.name) })] : [];
     });
+  }
+
+  function policiesOf({ policy, isConfigured }: Offer) {
+    return { global: config.tools, agent: agentPolicy, inCode: policy, isConfigured };
   }
 
   function isUsable(tool: Tool): boolean {
@@ -127,17 +150,19 @@ export function createToolbox(options: ToolboxOptions): Toolbox {
     }
   }
 
-  function offering(hostTools: readonly Tool[]): Toolbox {
-    checkHostTools(hostTools);
-    return { workspace: workspaces.open, select: selecting(hostTools), offering, closeSession, close };
+  function offering(offer: Offer): Toolbox {
+    checkHostTools(offer.tools);
+    const { hasCommands } = shell;
+    return { workspace: workspaces.open, select: selecting(offer), offering, hasCommands, closeSession, close };
   }
 
-  function selecting(hostTools: readonly Tool[]): Toolbox["select"] {
+  function selecting(offer: Offer): Toolbox["select"] {
+    const mayUseMcp = profileOf(policiesOf(offer)) !== undefined || offer.policy?.alsoAllow !== undefined;
     const selections = new WeakMap<readonly Tool[], Selections>();
     return async (scope, extra = NONE) => {
       const { model, workspace, isOwner, request } = scope;
       if (request.disableTools) return NONE;
-      await mcp.ready();
+      if (mayUseMcp) await mcp.ready();
       const { groupKey, group } = groupPolicy(config, request.chat);
       const { sandboxed, writable, shared } = workspace;
       const key = JSON.stringify([
@@ -155,7 +180,7 @@ export function createToolbox(options: ToolboxOptions): Toolbox {
       const extras = extra.length > 0 ? extra : NONE;
       const known: Selections = selections.get(extras) ?? new LRUCache({ max: 128 });
       selections.set(extras, known);
-      const selection = known.get(key) ?? pipeline(scope, group, [...extra, ...hostTools]);
+      const selection = known.get(key) ?? pipeline(scope, group, offer, extra);
       known.set(key, selection);
       return selection;
     };
@@ -170,7 +195,7 @@ export function createToolbox(options: ToolboxOptions): Toolbox {
     await Promise.all([release(), mcp.close()]);
   }
 
-  return offering(NONE);
+  return offering({ tools: NONE, isConfigured: true });
 }
 
 /** A group chat's own policy, or else the one for all of that channel's groups. */

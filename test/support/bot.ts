@@ -36,8 +36,9 @@ interface BotOptions extends ScriptedProviderOptions, Omit<RuntimeOptions, "conf
 }
 
 /** A runtime on a scripted provider, with one session at hand. `restart` gives another runtime on the same state. */
-export async function startBot({ api, models, keys, defaults, config: extra, ...options }: BotOptions = {}) {
-  const provider = await startProvider(options);
+export async function startBot({ api, models, keys, defaults, config: extra, ...rest }: BotOptions = {}) {
+  const { steps, respond, contextWindow, strict = true, record, ...options } = rest;
+  const provider = await startProvider({ steps, respond, contextWindow, strict, record });
   const base = provider.config({ api, models, ...(keys && { apiKey: null }) });
   const profiles = keys?.map((key) => [`scripted:${key}`, { provider: "scripted", type: "api_key", key: `sk-${key}` }]);
   const config: any = {

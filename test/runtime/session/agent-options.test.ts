@@ -12,7 +12,7 @@ test("new options hold from the next message, and a background command carries o
     },
   });
   const ask = (prompt: string, systemPrompt: string, tool: string) => {
-    const agent = runtime.agent("shop", { systemPrompt, tools: [toolNamed(tool)] });
+    const agent = runtime.agent("shop", { systemPrompt, tools: [toolNamed(tool)], toolPolicy: { profile: "coding" } });
     return textsOf(agent.session("chat").send(prompt));
   };
   await ask("Start", "It is Monday.", "old_tool");

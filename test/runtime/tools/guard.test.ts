@@ -100,6 +100,8 @@ test("no tool starts after an abort, even one that comes while the host is asked
 
 test.each([
   [() => false, "The host refused this call."],
+  [() => undefined, "The host refused this call."],
+  [() => ({ approved: false }) as never, "The host refused this call."],
   [() => "", "The host refused this call."],
   [async () => "ask Anna", "The host refused this call: ask Anna"],
   [() => Promise.reject(new Error("approvals are down")), "approvals are down"],
@@ -110,9 +112,10 @@ test.each([
 });
 
 test("the host is shown the arguments that the tool will get, and its time is not the tool's", async () => {
-  const approve = vi.fn((_call: unknown) => new Promise<undefined>((resolve) => setTimeout(resolve, 100)));
+  const approve = vi.fn((_call: unknown) => new Promise<boolean>((resolve) => setTimeout(resolve, 100, true)));
   await rig({ approve }).call("write", { file_path: "a", content: "b" });
   expect(approve.mock.calls[0]![0]).toMatchObject({
+    callId: "call",
     name: "write",
     params: { path: "a" },
     origin: { sessionKey: "chat" },

@@ -91,7 +91,7 @@ test("a read or a command sees the changes that stand before it in the message",
 test("exec takes variables and a list of words, and the host approves the whole command", async (context) => {
   needs(context, hasBubblewrap, "bubblewrap");
   const seen: any[] = [];
-  const { call } = await startCaller({ approveToolCall: ({ params }) => void seen.push(params) });
+  const { call } = await startCaller({ approveToolCall: ({ params }) => seen.push(params) > 0 });
   const env = { A: "it's $HOME", N: 2 };
   expect(await call("exec", { command: 'echo "$A" $N', env, timeout: "30", workdir: null })).toBe("it's $HOME 2");
   expect(seen[0]).toEqual({ command: expect.stringMatching(/^export A=.*N=/), timeout: 30 });

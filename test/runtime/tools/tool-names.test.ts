@@ -27,7 +27,7 @@ test.each(WIRE_FORMATS)("on %s the host, its extensions and the transcript know 
   const { callAll, put, stateDir } = await startCaller({
     api,
     defaults: { sandbox: { mode: "off" } },
-    approveToolCall: ({ name }) => void approved.push(name),
+    approveToolCall: ({ name }) => approved.push(name) > 0,
     extensions: [(pi: any) => pi.on("tool_call", ({ toolName }: any) => void hooked.push(toolName))],
   });
   put({ "a.txt": "milk" });

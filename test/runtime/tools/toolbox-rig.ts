@@ -44,7 +44,7 @@ export function rigIn(
     channelTools: [],
     warn: (text) => warnings.push(text),
     ...options,
-  }).offering(hostTools);
+  }).offering({ tools: hostTools, isConfigured: true });
 
   async function scope(caller: Caller = {}): Promise<ToolScope> {
     const { session = "chat", isOwner = true, model: ref = "anthropic/claude", api = "anthropic-messages" } = caller;

@@ -1,0 +1,38 @@
+import type { CompactResult, Run, SendOptions, Session } from "../api.ts";
+import { ReactorError } from "../config/error.ts";
+import type { SessionAddress } from "../stores/stores.ts";
+import type { Agents } from "./agents.ts";
+import { refusedRun } from "./ended-run.ts";
+import { requestOf, withoutNulls } from "./request.ts";
+import { type FaceHost, SessionFace } from "./session-face.ts";
+
+/**
+ * A session of an agent that is neither configured nor given options, perhaps for a misspelt id. It can be read and
+ * deleted. It calls no model until the agent is known, since that would be on the keys that all share.
+ */
+export class UnknownAgentSession extends SessionFace {
+  readonly #host: FaceHost;
+  readonly #agents: Agents;
+
+  constructor(host: FaceHost, address: SessionAddress, agents: Agents) {
+    super(host, address, () => ({ agent: agents.services(address.agentId) }));
+    this.#host = host;
+    this.#agents = agents;
+  }
+
+  override send(prompt: string, options?: SendOptions): Run {
+    if (this.#agents.isKnown(this.agentId)) return super.send(prompt, options);
+    return refusedRun(requestOf(this, false, prompt, withoutNulls(options)), this, this.#host.bus, this.#refusal());
+  }
+
+  override async compact(...options: Parameters<Session["compact"]>): Promise<CompactResult> {
+    if (!this.#agents.isKnown(this.agentId)) throw this.#refusal();
+    return super.compact(...options);
+  }
+
+  #refusal(): ReactorError {
+    const id = JSON.stringify(this.agentId);
+    const remedy = `Check its spelling, add it to agents.list, or call runtime.agent(${id}, options) first.`;
+    return new ReactorError("needs_agent", `The agent ${id} is unknown. ${remedy}`);
+  }
+}

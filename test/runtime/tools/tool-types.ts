@@ -1,0 +1,36 @@
+// Compiled by define-tool.test.ts, and never run.
+import { expectTypeOf } from "vitest";
+import { z } from "zod";
+import { defineTool, type Tool } from "../../../runtime/index.ts";
+
+const named = { name: "refund", description: "Refund an order." };
+
+const tools: Tool[] = [
+  defineTool({
+    ...named,
+    input: z.object({ order: z.string().transform(Number), cents: z.number().default(0) }),
+    needsApproval: ({ cents }) => cents > 5000,
+    execute(args, call) {
+      expectTypeOf(args).toEqualTypeOf<{ order: number; cents: number }>();
+      expectTypeOf(call.callId).toEqualTypeOf<string>();
+      return { refunded: true };
+    },
+  }),
+  defineTool({
+    ...named,
+    input: {
+      type: "object",
+      properties: { ids: { type: "array", items: { type: "integer" } }, why: { enum: ["late", "broken"] } },
+      required: ["ids"],
+    },
+    execute(args) {
+      expectTypeOf(args.ids).toEqualTypeOf<number[]>();
+      expectTypeOf(args.why).toEqualTypeOf<"late" | "broken" | undefined>();
+      // @ts-expect-error The schema has no such property.
+      return args.order;
+    },
+  }),
+  { ...named, parameters: { type: "object" }, execute: async () => "A string will do." },
+];
+
+expectTypeOf(tools).toBeArray();
