@@ -25,7 +25,7 @@ test("session list, session inspect and profile show what is stored, beside a ru
   const [file] = transcriptFiles(stateDir);
   appendFileSync(file, "not json\n");
   const stored = readFileSync(file, "utf8");
-  await runtime.agent("other").session("chat").send("Hi").result;
+  await runtime.agent("other", {}).session("chat").send("Hi").result;
   const { sessionId } = meta.agentMeta;
   const run = (...args: string[]) => cli([...args, "--state-dir", stateDir]);
 

@@ -242,7 +242,7 @@ test("50 agents at once each send only their own key and see only their own file
     writeFileSync(join(workspace, "note.txt"), `mine-${id}`);
     return textsOf(
       runtime
-        .agent(`tenant-${id}`, { workspace, auth: { scripted: `key-${id}` } })
+        .agent(`tenant-${id}`, { workspace, auth: { scripted: `key-${id}` }, toolPolicy: { profile: "coding" } })
         .session("chat")
         .send(id),
     );

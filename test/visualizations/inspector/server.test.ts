@@ -119,7 +119,7 @@ test("attached late, it lists stored sessions and finds a run under way, but not
   const { opened, open } = gate();
   provider.queue({ gate: opened, text: "Late." });
   const run = runtime
-    .agent("a/b%")
+    .agent("a/b%", {})
     .session("c/d")
     .send("hello", { context: { private: "host-only" } });
   await provider.received(2);
