@@ -72,6 +72,8 @@ export interface Origin {
   readonly sessionKey: string;
   readonly runId: string;
   readonly trigger: Trigger;
+  readonly senderId?: string;
+  readonly senderName?: string;
   readonly context?: unknown;
   readonly chat?: Chat;
 }
