@@ -51,8 +51,8 @@ export function models(filter: string | undefined, flags: ModelFlags): Promise<n
           `${Math.round(contextWindow / 1000)}k`,
           input.includes("image") ? "yes" : "no",
           thinkLevels.some((level) => level !== "off") ? "yes" : "no",
-          price(cost.input),
-          price(cost.output),
+          price(cost?.input),
+          price(cost?.output),
           [role, alias && `alias ${alias}`, !hasKey && "no key"].filter(Boolean).join(", "),
         ]),
       ]);
@@ -64,4 +64,4 @@ export function models(filter: string | undefined, flags: ModelFlags): Promise<n
   });
 }
 
-const price = (dollars: number) => (dollars > 0 ? dollars.toFixed(2) : "-");
+const price = (dollars: number | undefined) => dollars?.toFixed(2) ?? "?";

@@ -72,7 +72,7 @@ function printSummary({ agentId, key }: SessionAddress, report: SessionReport): 
     Entries: [`${tree.length}${onBranch < tree.length ? `, ${onBranch} of them on the current branch` : ""}`],
     Tokens: [
       `${count(tokens.input)} in, ${count(tokens.output)} out, ${count(tokens.cacheRead)} from the cache, ` +
-        `${count(tokens.cacheWrite)} to it; $${tokens.cost.toFixed(4)}`,
+        `${count(tokens.cacheWrite)} to it; ${tokens.cost === undefined ? "cost unknown" : `$${tokens.cost.toFixed(4)}`}`,
     ],
     Context: context ? [`${count(context.tokens)} of ${count(context.window)} tokens in the last request`] : [],
     Compactions: [latest ? `${compactions.length}, the last from ${count(latest.tokensBefore)} tokens` : "none"],

@@ -20,6 +20,7 @@ const api = z.enum([
 
 const baseUrl = z.url({ protocol: /^https?$/, error: 'expected a URL such as "http://127.0.0.1:11434/v1"' });
 const price = z.number().nonnegative().optional();
+const rates = z.strictObject({ input: price, output: price, cacheRead: price, cacheWrite: price });
 const headers = z.record(z.string(), z.string());
 const compat = z.record(z.string(), z.unknown());
 
@@ -33,7 +34,7 @@ const model = z.strictObject({
   input: z.array(z.enum(["text", "image", "audio", "video"])).optional(),
   contextWindow: positive.optional(),
   maxTokens: positive.optional(),
-  cost: z.strictObject({ input: price, output: price, cacheRead: price, cacheWrite: price }).optional(),
+  cost: rates.extend({ tiers: z.array(rates.extend({ inputTokensAbove: positive })).optional() }).optional(),
   headers: headers.optional(),
   compat: compat.optional(),
   startsInThinking: z.boolean().optional(),

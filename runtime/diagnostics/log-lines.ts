@@ -79,7 +79,7 @@ function endLine({ status, error, payloads, meta }: RunResult): LogLine {
       ms: meta.durationMs,
       replies: payloads.length,
       tokens: usage.total,
-      cost: Number(cost.toFixed(6)),
+      cost: cost && Number(cost.toFixed(6)),
       code: error?.code,
       error: error?.message,
     },

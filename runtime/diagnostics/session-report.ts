@@ -2,6 +2,7 @@
 import { shorten } from "../../streams/graphemes.ts";
 import { currentBranch } from "../context/conversation.ts";
 import { modelMessage, textOf } from "../context/entry-message.ts";
+import { costOf, totalCost } from "../models/cost.ts";
 import type { ModelCall, RunError } from "../stores/run.ts";
 import type { StoredRun } from "../stores/stores.ts";
 import type { Entry, Transcript } from "../stores/transcript.ts";
@@ -63,13 +64,14 @@ function runReport({ request, result, replies, confirmed, settled }: StoredRun):
 
 /** Of the answers in the transcript, on all its branches. */
 function tokensOf(entries: readonly Entry[]) {
-  const sum = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0 };
+  const sum = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+  const costs = [];
   for (const entry of entries) {
     const usage = entry.type === "message" && entry.message?.role === "assistant" ? entry.message.usage : undefined;
     for (const part of ["input", "output", "cacheRead", "cacheWrite"] as const) sum[part] += Number(usage?.[part]) || 0;
-    sum.cost += Number(usage?.cost?.total) || 0;
+    if (usage?.cost) costs.push(costOf(usage));
   }
-  return sum;
+  return { ...sum, cost: totalCost(costs) };
 }
 
 function describe(entry: Entry): Pick<TreeNode, "kind" | "preview"> {

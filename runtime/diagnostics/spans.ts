@@ -149,7 +149,7 @@ function modelAttributes({ provider, model }: Pick<ModelCall, "provider" | "mode
 }
 
 /** The conventions count cached tokens as input too, and pi does not. */
-function usageAttributes({ input, output, cacheRead, cacheWrite }: Usage, cost: number): Api.Attributes {
+function usageAttributes({ input, output, cacheRead, cacheWrite }: Usage, cost: number | undefined): Api.Attributes {
   return {
     "gen_ai.usage.input_tokens": input + cacheRead + cacheWrite,
     "gen_ai.usage.output_tokens": output,

@@ -1,4 +1,5 @@
 import type { ThinkLevel } from "../../machines/failure.ts";
+import type { Prices } from "./cost.ts";
 
 /** A model that can be called: from pi's catalogue, from the configuration, or both. It holds no key. */
 export interface ModelSpec {
@@ -17,13 +18,8 @@ export interface ModelSpec {
   readonly input: readonly ("text" | "image")[];
   readonly contextWindow: number;
   readonly maxTokens: number;
-  /** US dollars for a million tokens. */
-  readonly cost: {
-    readonly input: number;
-    readonly output: number;
-    readonly cacheRead: number;
-    readonly cacheWrite: number;
-  };
+  /** Undefined if its price is unknown. */
+  readonly cost?: Prices;
   readonly headers?: Readonly<Record<string, string>>;
   readonly compat?: Readonly<Record<string, unknown>>;
   /** Stream parameters, such as `temperature`, from `agents.defaults.models`. */

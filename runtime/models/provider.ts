@@ -1,5 +1,6 @@
 import { ReactorError } from "../config/error.ts";
 import type { ProviderSettings } from "../config/providers.ts";
+import { pricesOf } from "./cost.ts";
 import type { ModelSpec } from "./model.ts";
 import { isTypo, nearestSibling } from "./sibling.ts";
 import { thinkLevelsOf } from "./think-levels.ts";
@@ -21,7 +22,6 @@ export interface Provider {
 
 const DEFAULT_WINDOW = 128_000;
 const DEFAULT_MAX_TOKENS = 8192;
-const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
 /** Their users name the deployments. */
 const FREELY_NAMED = new Set(["azure", "amazon-bedrock"]);
@@ -69,7 +69,7 @@ export function createProvider(
       input: entry.input?.filter((kind) => kind === "text" || kind === "image") ?? like?.input ?? ["text"],
       contextWindow,
       maxTokens: entry.maxTokens ?? Math.min(like?.maxTokens ?? DEFAULT_MAX_TOKENS, roomToAnswer),
-      cost: { ...(like?.cost ?? FREE), ...entry.cost },
+      cost: pricesOf(entry.cost, exact?.cost),
       headers: merged(route?.headers, settings.headers, entry.headers),
       compat: merged(api === like?.api ? like.compat : undefined, settings.compat, entry.compat),
       startsInThinking: entry.startsInThinking,

@@ -65,12 +65,15 @@ const WINDING_UP_MS = 1000;
 /** Providers count the whole output limit against the window and the rate limit, so a larger one must be asked for. */
 const USUAL_MAX_TOKENS = 32_000;
 
+/** pi insists on prices. What it reckons from these is marked as unknown. */
+const NO_RATES = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+
 const piModels = new WeakMap<ModelSpec, Model<Api>>();
 
 export function toPiModel(spec: ModelSpec): Model<Api> {
   let model = piModels.get(spec);
   if (!model) {
-    const { id, name, api, provider, baseUrl, reasoning, cost, contextWindow, maxTokens, headers } = spec;
+    const { id, name, api, provider, baseUrl, reasoning, cost = NO_RATES, contextWindow, maxTokens, headers } = spec;
     const copied = { id, name, api, provider, baseUrl, reasoning, cost, contextWindow, maxTokens, headers };
     model = { ...copied, input: [...spec.input], thinkingLevelMap: thinkingLevelsOf(spec), compat: compatOf(spec) };
     piModels.set(spec, model);
@@ -221,7 +224,11 @@ class Call implements ModelCall {
     this.#request.signal?.removeEventListener("abort", this.#abort);
     this.#exchange?.hangUp();
 
-    const { stopReason: reason } = message;
+    const { stopReason: reason, usage } = message;
+    // A call that failed before it used anything is free at any price, and OpenRouter says what it charged.
+    const isKnown =
+      this.#request.model.cost || usage.cost.totalFromProvider || (usage.totalTokens === 0 && message.errorMessage);
+    if (!isKnown) Object.assign(usage.cost, { unknown: true });
     resolve({ message, failure, aborted: reason === "aborted" });
     if (reason === "error" || reason === "aborted") {
       this.#controller?.abort();

@@ -18,7 +18,7 @@ interface CallEnd {
   readonly status?: number;
   readonly error?: string;
   readonly usage: Readonly<Record<"input" | "output" | "cacheRead" | "cacheWrite", number>>;
-  readonly cost: number;
+  readonly cost?: number;
 }
 
 interface Result {

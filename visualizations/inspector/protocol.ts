@@ -34,7 +34,8 @@ export type Fact =
       readonly input: number;
       readonly output: number;
       readonly cached: number;
-      readonly cost: number;
+      /** Left out if it is unknown. */
+      readonly cost?: number;
     }
   | { readonly type: "deltas"; readonly kind: "text" | "thinking"; readonly pieces: readonly string[] }
   | { readonly type: "tool_start"; readonly callId: string; readonly name: string; readonly args: string }

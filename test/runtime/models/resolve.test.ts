@@ -83,10 +83,10 @@ test.each([
   ["openai/ft:gpt-4o-mini:acme::1", "openai/gpt-4o-mini"],
   ["google/gemini-5-flash", "google/gemini-3.8-flash"],
   ["openrouter/anthropic/claude-sonnet-7", "openrouter/anthropic/claude-sonnet-5.6"],
-])("%s is newer than the catalogue, and is taken to be like %s", (newer, sibling) => {
+])("%s is newer than the catalogue, and is taken to be like %s in all but price", (newer, sibling) => {
   const models = modelsOf();
-  const { ref, id, name, ...traits } = models.resolve(sibling);
-  expect(models.resolve(newer)).toMatchObject({ ...traits, ref: newer });
+  const { ref, id, name, cost, ...traits } = models.resolve(sibling);
+  expect(models.resolve(newer)).toMatchObject({ ...traits, ref: newer, cost: undefined });
 });
 
 test.each([

@@ -32,13 +32,18 @@ export function toneOfStatus(status: string): Tone {
   return ["silent", "aborted", "suspended"].includes(status) ? "quiet" : "bad";
 }
 
-export function usageOf({ input, output, cached, cost }: Record<"input" | "output" | "cached" | "cost", number>) {
+export function usageOf({
+  input,
+  output,
+  cached,
+  cost,
+}: Record<"input" | "output" | "cached", number> & { cost?: number }) {
   if (input + output + cached === 0) return "";
   return joined(
     `${number(input)} in`,
     cached > 0 && `${number(cached)} cached`,
     `${number(output)} out`,
-    dollars(cost),
+    cost === undefined ? "cost unknown" : dollars(cost),
   );
 }
 

@@ -49,7 +49,7 @@ const FACTS: Record<Entry["type"], Record<string, Check>> = {
     input: amount,
     output: amount,
     cached: amount,
-    cost: amount,
+    cost: maybe(amount),
   },
   deltas: { kind: text, pieces: listOf(text) },
   tool_start: { callId: text, name: text, args: text },

@@ -21,7 +21,7 @@ export interface RunSpans {
   readonly id: string;
   readonly start: number;
   readonly spans: Span[];
-  readonly usage: Record<"input" | "output" | "cached" | "cost", number>;
+  readonly usage: Record<"input" | "output" | "cached", number> & { cost?: number };
   trigger?: string;
   ending?: Entry & { type: "ended" };
 }
@@ -95,7 +95,9 @@ class Fold {
         break;
       }
       case "call_end": {
-        for (const part of ["input", "output", "cached", "cost"] as const) run.usage[part] += step[part];
+        for (const part of ["input", "output", "cached"] as const) run.usage[part] += step[part];
+        const { cost } = run.usage;
+        run.usage.cost = cost === undefined || step.cost === undefined ? undefined : cost + step.cost;
         const failed = step.outcome !== "ok";
         const outcome = joined(failed && step.outcome, step.status?.toString(), usageOf(step));
         close("call", { outcome, tone: failed ? toneOfStatus(step.outcome) : "busy" });
