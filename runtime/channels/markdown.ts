@@ -1,5 +1,6 @@
 // Markdown as a flat list of styled text. Unlike markup, it can be cut anywhere and both halves stay well formed.
 import MarkdownIt, { type Token } from "markdown-it";
+import cjkFriendly from "markdown-it-cjk-friendly";
 
 export type Mark =
   | { readonly kind: "bold" | "italic" | "strike" | "code" | "quote" }
@@ -13,7 +14,7 @@ export interface Span {
 }
 
 // A reference and its definition may land in different replies, so both stay text.
-const parser = new MarkdownIt({ linkify: true }).disable("reference");
+const parser = new MarkdownIt({ linkify: true }).disable("reference").use(cjkFriendly);
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
 parser.normalizeLinkText = (url) => url;
 
