@@ -1,6 +1,7 @@
 import { missingKeyMessage } from "../auth/environment.ts";
 import { settingsFor } from "../config/agent-settings.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
+import { discoverChain } from "../models/discover.ts";
 import type { ModelSpec } from "../models/model.ts";
 import { createModels } from "../models/resolve.ts";
 import { catalogue } from "../pi/catalogue.ts";
@@ -24,7 +25,7 @@ export function models(filter: string | undefined, flags: ModelFlags): Promise<n
     // A misnamed model is a reason to list the right names, not to refuse to.
     const chain = await known
       .discover(pool)
-      .then(() => known.chain(undefined, withKeys))
+      .then(() => discoverChain(known.chain(undefined, withKeys), pool))
       .catch((error): readonly ModelSpec[] => {
         if (!(error instanceof ReactorError)) throw error;
         if (error.code !== "missing_key") printNote(messageOf(error));

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { THINK_LEVELS } from "../../machines/failure.ts";
 import { positive } from "./values.ts";
 
-/** The wire formats that pi speaks, and `ollama`, which is served through Ollama's OpenAI-compatible address. */
+/** The wire formats that pi speaks, and Ollama's own. */
 const api = z.enum([
   "openai-completions",
   "openai-responses",
@@ -51,3 +51,4 @@ export const providerSchema = z.strictObject({
 });
 
 export type ProviderSettings = z.output<typeof providerSchema>;
+export type ModelEntry = ProviderSettings["models"][number];

@@ -1,4 +1,5 @@
 import type { ThinkLevel } from "../../machines/failure.ts";
+import type { ModelEntry } from "../config/providers.ts";
 import type { Prices } from "./cost.ts";
 
 /** A model that can be called: from pi's catalogue, from the configuration, or both. It holds no key. */
@@ -26,4 +27,10 @@ export interface ModelSpec {
   readonly params?: Readonly<Record<string, unknown>>;
   /** Its messages begin inside a think block, with no opening tag. */
   readonly startsInThinking?: boolean;
+  /** False if its server says that it cannot call tools. */
+  readonly tools?: boolean;
+  /** The agent's own limit on the window. */
+  readonly contextTokens?: number;
+  /** Set while there is more to learn of it from its server. */
+  readonly discovery?: { readonly configured: ModelEntry; readonly suggestsOllama: boolean };
 }

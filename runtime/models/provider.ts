@@ -1,11 +1,9 @@
 import { ReactorError } from "../config/error.ts";
-import type { ProviderSettings } from "../config/providers.ts";
+import type { ModelEntry, ProviderSettings } from "../config/providers.ts";
 import { pricesOf } from "./cost.ts";
 import type { ModelSpec } from "./model.ts";
 import { isTypo, nearestSibling } from "./sibling.ts";
 import { thinkLevelsOf } from "./think-levels.ts";
-
-export type ModelEntry = ProviderSettings["models"][number];
 
 /** One provider's models: what the configuration says of it, laid over what the catalogue knows. */
 export interface Provider {
@@ -22,6 +20,9 @@ export interface Provider {
 
 const DEFAULT_WINDOW = 128_000;
 const DEFAULT_MAX_TOKENS = 8192;
+
+/** The formats of the servers that people run themselves, which can be asked about their models. */
+const LISTING_APIS = new Set(["openai-completions", "openai-responses", "anthropic-messages", "ollama"]);
 
 /** Their users name the deployments. */
 const FREELY_NAMED = new Set(["azure", "amazon-bedrock"]);
@@ -56,12 +57,15 @@ export function createProvider(
     const thinkingLevelMap = entry.thinkingLevelMap ?? like?.thinkingLevelMap;
     const contextWindow = entry.contextWindow ?? like?.contextWindow ?? DEFAULT_WINDOW;
     const roomToAnswer = entry.contextWindow ? Math.ceil(contextWindow / 4) : Infinity;
+    const suggestsOllama = api === "ollama" || /ollama|:11434\b/i.test(`${name} ${baseUrl}`);
+    const isOwnModel = !exact && (redirected || entry.baseUrl !== undefined) && LISTING_APIS.has(api);
+    const isDescribed = asked !== undefined && entry.contextWindow !== undefined && !suggestsOllama;
     return {
       ref: `${name}/${entry.id}`,
       provider: name,
       id: entry.id,
       name: entry.name ?? exact?.name ?? entry.id,
-      api: api === "ollama" ? "openai-completions" : api,
+      api,
       baseUrl: addressOf(baseUrl, api),
       reasoning,
       thinkLevels: thinkLevelsOf({ reasoning, thinkingLevelMap }),
@@ -73,6 +77,7 @@ export function createProvider(
       headers: merged(route?.headers, settings.headers, entry.headers),
       compat: merged(api === like?.api ? like.compat : undefined, settings.compat, entry.compat),
       startsInThinking: entry.startsInThinking,
+      ...(isOwnModel && !isDescribed && { discovery: { configured: entry, suggestsOllama } }),
     };
   }
 
@@ -95,11 +100,10 @@ export function createProvider(
   };
 }
 
-/** The address as the wire format's SDK wants it. Anthropic's adds `/v1` itself; Ollama serves completions there. */
+/** The address as the wire format's SDK wants it. Anthropic's adds `/v1` itself. */
 function addressOf(baseUrl: string, api: string): string {
   const url = baseUrl.replace(/\/$/, "");
   if (api === "anthropic-messages") return url.replace(/\/v1$/, "");
-  if (api === "ollama") return url.replace(/(\/v1)?$/, "/v1");
   return api === "openai-completions" ? url.replace(/\/chat\/completions$/, "") : url;
 }
 

@@ -8,7 +8,7 @@ import type { Config } from "../config/schema.ts";
 import { closest, misspelt } from "../config/spelling.ts";
 import type { Catalogue } from "./catalogue.ts";
 import { DEFAULT_MODELS, MODEL_MAKERS } from "./defaults.ts";
-import { discoverModels } from "./discover.ts";
+import { ANY_MODEL, discoverDefault, type Keys } from "./discover.ts";
 import type { ModelSpec } from "./model.ts";
 import { createProvider, type Provider } from "./provider.ts";
 
@@ -22,16 +22,13 @@ export interface Models {
    */
   chain(requested: string | undefined, providersWithKeys: readonly string[]): readonly ModelSpec[];
   /** Await it before `chain` when no model is requested: if the default is a server's own, it asks that server once. */
-  discover(pool: Pick<ProfilePool, "providers" | "choose" | "credential">): Promise<void>;
+  discover(pool: Keys & Pick<ProfilePool, "providers">): Promise<void>;
   list(): ModelSpec[];
 }
 
 /** Names may come from chat users, so what is remembered of them is bounded. */
 const MOST_CACHED = 500;
 const LONGEST_NAME = 300;
-
-/** For a server that lists no models. Those that serve a single one, such as llama.cpp, take any name. */
-const ANY_MODEL = { id: "default" };
 
 export function createModels(options: { config: Config; settings: AgentSettings; catalogue: Catalogue }): Models {
   const { config, settings, catalogue } = options;
@@ -63,7 +60,7 @@ export function createModels(options: { config: Config; settings: AgentSettings;
     if (!found) throw unknownModel(wanted.slice(0, LONGEST_NAME));
     const { params, startsInThinking = found.startsInThinking } =
       settings.models[found.ref] ?? settings.models[wanted] ?? {};
-    const model = { ...found, params, startsInThinking };
+    const model = { ...found, params, startsInThinking, contextTokens: settings.contextTokens };
     if (cache.size >= MOST_CACHED) cache.clear();
     cache.set(key, model);
     return model;
@@ -144,17 +141,8 @@ export function createModels(options: { config: Config; settings: AgentSettings;
     return own ?? `${owner.name}/${defaultId(owner.name) ?? (owner.open ? ANY_MODEL.id : "")}`;
   }
 
-  async function askServer(server: Provider, pool: Parameters<Models["discover"]>[0]): Promise<void> {
-    const route = server.describe(ANY_MODEL);
-    const { profileId } = await pool.choose(route, { tried: [] });
-    if (profileId === undefined) return;
-    const usual = DEFAULT_MODELS.get(server.name);
-    const served = await discoverModels(route, await pool.credential(profileId, route));
-    if (served?.length === 0) {
-      throw new ReactorError("unknown_model", `The server of "${server.name}" lists no chat model. Load one into it.`);
-    }
-    const entry = served?.find(({ id }) => id === usual) ?? served?.[0] ?? (usual ? { id: usual } : ANY_MODEL);
-    discovered.set(server.name, server.describe(entry));
+  async function askServer(server: Provider, keys: Keys): Promise<void> {
+    discovered.set(server.name, await discoverDefault(server, DEFAULT_MODELS.get(server.name), keys));
     cache.clear();
   }
 
@@ -172,8 +160,9 @@ export function createModels(options: { config: Config; settings: AgentSettings;
       return models.filter(({ ref }, index) => models.findIndex((model) => model.ref === ref) === index);
     },
     async discover(pool) {
-      const name = primary ? undefined : defaultProvider(await pool.providers());
-      if (name === undefined || discovered.has(name) || !provider(name).open) return;
+      const withKeys = primary ? [] : await pool.providers();
+      const name = primary ? undefined : defaultProvider(withKeys);
+      if (name === undefined || !withKeys.includes(name) || discovered.has(name) || !provider(name).open) return;
       // Only OpenAI's address is commonly pointed at servers with other models. A proxy for the rest serves theirs.
       if (name !== "openai" && DEFAULT_MODELS.has(name)) return;
       discovering ??= askServer(provider(name), pool).finally(() => {

@@ -15,6 +15,7 @@ import type { Failure, ThinkLevel } from "../../machines/failure.ts";
 import { MAX_TIMER_MS } from "../async/timeout.ts";
 import type { Credential } from "../auth/pool.ts";
 import { noUsage } from "../context/entry-message.ts";
+import { discoverModel } from "../models/discover.ts";
 import type { ModelSpec } from "../models/model.ts";
 import type { AssistantMessage as StoredMessage } from "../stores/transcript.ts";
 import { compatOf, type QuirkCall, quirksOf, thinkingLevelsOf } from "./provider-quirks.ts";
@@ -90,7 +91,7 @@ class Call implements ModelCall {
   readonly events = createAssistantMessageEventStream();
   readonly outcome: Promise<ModelOutcome>;
 
-  readonly #request: ModelRequest;
+  #request: ModelRequest;
   readonly #apiKey: string;
   readonly #toolArguments = new Map<number, string>();
   readonly #abort = () => this.#settle(this.#cutShort("aborted", "The call was aborted."));
@@ -118,7 +119,12 @@ class Call implements ModelCall {
     if (!this.#apiKey) return this.#fail({ reason: "auth", message: `The key for ${model.provider} is empty.` });
     signal?.addEventListener("abort", this.#abort);
 
-    const api = wireApi(model.api);
+    // The server may have been down, or not yet asked, when the run began.
+    if (model.discovery) {
+      const request = this.#request;
+      this.#request = { ...request, model: await discoverModel(model, async () => request.credential) };
+    }
+    const api = wireApi(this.#request.model.api);
     const stream = await streamFunctionOf(api);
     const routing = { ...getOpenCodeSessionHeaders(model, sessionId) };
     const headers = onHeaders ? await onHeaders(routing) : routing;
@@ -139,7 +145,11 @@ class Call implements ModelCall {
     this.#fail({ reason: "timeout", message: "The stream ended before the answer did." });
   }
 
-  #start({ dialect }: WireApi, stream: StreamFunction, headers: ProviderHeaders): AssistantMessageEventStream {
+  #start(
+    { dialect, transport }: WireApi,
+    stream: StreamFunction,
+    headers: ProviderHeaders,
+  ): AssistantMessageEventStream {
     const { model: spec, credential, sessionId, history, slack, onPayload, onResponse } = this.#request;
     const quirks = quirksOf(spec);
     const baseUrl = quirks.reduce((url, quirk) => quirk.address?.(url) ?? url, credential.baseUrl ?? spec.baseUrl);
@@ -155,6 +165,7 @@ class Call implements ModelCall {
     if (dialect) {
       this.#exchange = new Exchange({
         dialect,
+        transport: transport?.(spec),
         slack,
         edit({ url, headers, body }) {
           for (const quirk of quirks) quirk.headers?.(headers, call);

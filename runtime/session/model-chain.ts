@@ -1,5 +1,6 @@
 import { missingKeyMessage } from "../auth/profiles.ts";
 import { ReactorError } from "../config/error.ts";
+import { discoverChain } from "../models/discover.ts";
 import type { ModelSpec } from "../models/model.ts";
 import { catalogue } from "../pi/catalogue.ts";
 import type { AgentServices } from "./agent-services.ts";
@@ -15,8 +16,9 @@ export async function modelChain(
   const providers = await profiles.providers();
   if (requested === undefined) await models.discover(profiles);
   const wanted = models.chain(requested, providers);
-  const [first, ...rest] = wanted.filter((model) => providers.includes(model.provider));
+  const usable = wanted.filter((model) => providers.includes(model.provider));
+  const [first, ...rest] = await discoverChain(usable, profiles);
   if (!first) throw new ReactorError("missing_key", missingKeyMessage(wanted[0]?.provider, catalogue, config));
-  if (first !== wanted[0]) warn(`Using ${first.ref}. ${missingKeyMessage(wanted[0]?.provider, catalogue, config)}`);
+  if (usable[0] !== wanted[0]) warn(`Using ${first.ref}. ${missingKeyMessage(wanted[0]?.provider, catalogue, config)}`);
   return [first, ...rest];
 }

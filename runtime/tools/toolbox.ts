@@ -162,6 +162,10 @@ export function createToolbox(options: ToolboxOptions): Toolbox {
     return async (scope, extra = NONE) => {
       const { model, workspace, isOwner, request } = scope;
       if (request.disableTools) return NONE;
+      if (model.tools === false) {
+        warn(`${model.ref} does not support tools, so it answers without them.`);
+        return NONE;
+      }
       if (mayUseMcp) await mcp.ready();
       const { groupKey, group } = groupPolicy(config, request.chat);
       const { sandboxed, writable, shared } = workspace;

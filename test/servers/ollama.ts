@@ -26,7 +26,8 @@ export async function startOllama() {
   return {
     ...server,
     async create(model: string, script: readonly Answer[], options: ModelOptions = {}) {
-      const file = tinyModel(script, options.contextLength);
+      // Models with the same file would share one load.
+      const file = tinyModel(script, { ...options, name: model });
       const digest = `sha256:${hash("sha256", file)}`;
       await post(`/api/blobs/${digest}`, file);
       const recipe = {

@@ -10,8 +10,8 @@ export interface Answer {
   readonly cue?: string;
   /** One token each. A token has one successor, so no two answers may share one unless they end alike. */
   readonly says: readonly string[];
-  /** It starts over instead of ending. */
-  readonly endless?: boolean;
+  /** In place of ending, it starts over, or goes on with random letters. */
+  readonly afterwards?: "repeats" | "rambles";
 }
 
 /** The cue that a tool has answered. */
@@ -24,6 +24,8 @@ export const toolCall = (name: string, args: object) => [
 ];
 
 const [OPEN, CLOSE] = ["<|im_start|>", "<|im_end|>"];
+/** As a successor, any small letter or a space. */
+const LETTER = "<letter>";
 const WIDTH = 32;
 /** Rotary position encoding leaves the last dimension all but still, so a cue is found at any distance. */
 const STILL = WIDTH - 1;
@@ -59,8 +61,8 @@ export function ollamaTemplate({ tools = false, thinking = false }) {
 
 function successorsOf(script: readonly Answer[]) {
   const successors = new Map<string, string>();
-  for (const { cue = "\n", says, endless } of script) {
-    const chain = [cue, ...says, endless ? says[0] : CLOSE];
+  for (const { cue = "\n", says, afterwards } of script) {
+    const chain = [cue, ...says, afterwards ? { repeats: says[0], rambles: LETTER }[afterwards] : CLOSE];
     for (const [at, token] of chain.slice(0, -1).entries()) {
       if (successors.getOrInsert(token, chain[at + 1]) !== chain[at + 1]) throw new Error(`${token} is used twice.`);
     }
@@ -80,7 +82,7 @@ const square = (row: (dimension: number) => Float32Array | false) =>
   Array.from({ length: WIDTH }, (_, dimension) => row(dimension) || vector());
 
 /** The model's file. The script's answer with no cue is the usual one. */
-export function tinyModel(script: readonly Answer[], contextLength = 65_536): Buffer {
+export function tinyModel(script: readonly Answer[], { name = "tiny", contextLength = 65_536 } = {}): Buffer {
   const successors = successorsOf(script);
   const cues = script.flatMap(({ cue }) => cue ?? []);
   // Dimension 0 stands for every token that is not in the script.
@@ -99,10 +101,11 @@ export function tinyModel(script: readonly Answer[], contextLength = 65_536): Bu
     word("▁", KIND.normal),
     ...successors.keys().flatMap((text) => (text === "\n" ? [] : [word(text, KIND.whole)])),
   ];
-  const predecessorsOf = (text: string) => [
-    ...successors.keys().flatMap((token) => (successors.get(token) === text ? [dimensionOf(token)] : [])),
-    ...(text === CLOSE ? [0] : []),
-  ];
+  const afterOthers = script.some(({ afterwards }) => afterwards === "rambles") ? LETTER : CLOSE;
+  const predecessorsOf = (text: string) =>
+    [afterOthers, ...successors.values()].flatMap((successor, dimension) =>
+      (successor === LETTER ? /^[a-z ]$/.test(text) : successor === text) ? [dimension] : [],
+    );
 
   const unchanged = new Float32Array(WIDTH).fill(1);
   const nothing = square(() => false);
@@ -110,6 +113,7 @@ export function tinyModel(script: readonly Answer[], contextLength = 65_536): Bu
   return gguf(
     {
       "general.architecture": "llama",
+      "general.name": name,
       "general.file_type": 0,
       "llama.block_count": 1,
       "llama.context_length": contextLength,

@@ -5,7 +5,11 @@ import type {
   SimpleStreamOptions,
   TranscriptContext,
 } from "@earendil-works/pi-ai";
+import type { ModelSpec } from "../../models/model.ts";
+import { ollama } from "../ollama/dialect.ts";
+import { ollamaTransport } from "../ollama/transport.ts";
 import { anthropic, completions, type Dialect, gemini, responses } from "./dialects.ts";
+import type { post } from "./transport.ts";
 
 interface Client {
   // Declared as a method, so that each provider's function fits although it takes only models of its own API.
@@ -19,6 +23,8 @@ export interface WireApi {
   /** pi's provider module itself: its registry would pass every event through one more queue. */
   load(): Promise<StreamFunction>;
   readonly dialect?: Dialect;
+  /** Sends the request, in place of a plain `post`. */
+  readonly transport?: (model: ModelSpec) => typeof post;
 }
 
 const APIS: Readonly<Record<string, WireApi>> = {
@@ -60,6 +66,11 @@ const APIS: Readonly<Record<string, WireApi>> = {
       return (model, context, options) =>
         streamSimple(model, context, { ...options, env: { AZURE_OPENAI_BASE_URL: model.baseUrl } });
     },
+  },
+  ollama: {
+    dialect: ollama,
+    transport: ollamaTransport,
+    load: async () => (await import("../ollama/stream.ts")).streamOllama,
   },
   "bedrock-converse-stream": { load: async () => (await import("./bedrock.ts")).streamBedrockOnce },
   "google-interactions": {

@@ -16,6 +16,7 @@ type Read = { done: false; value: Uint8Array } | { done: true; value?: undefined
 
 export interface ExchangeOptions {
   readonly dialect: Dialect;
+  readonly transport?: typeof post;
   /** How many characters of text may gather here. Each delta that joins another spares the SDK's and pi's work on it. */
   readonly slack?: () => number;
   edit(request: OutgoingRequest & { readonly body: string }): OutgoingRequest;
@@ -134,7 +135,7 @@ export class Exchange implements Receiver {
     const { "content-encoding": encoding, ...headers } = Object.fromEntries(new Headers(init?.headers));
     // pi compresses what it sends to Codex, which takes plain JSON too.
     const body = String(encoding === "zstd" ? zstdDecompressSync(init?.body as Uint8Array) : init?.body);
-    this.#hangUp = post(this.#options.edit({ url, headers, body }), this);
+    this.#hangUp = (this.#options.transport ?? post)(this.#options.edit({ url, headers, body }), this);
     this.#options.onProgress();
     return this.#respond();
   }

@@ -7,6 +7,7 @@ import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { parseConfig } from "../../../runtime/config/load.ts";
 import type { ConfigInput } from "../../../runtime/config/schema.ts";
 import { DEFAULT_MODELS } from "../../../runtime/models/defaults.ts";
+import { discoverChain } from "../../../runtime/models/discover.ts";
 import { createModels } from "../../../runtime/models/resolve.ts";
 import { catalogue } from "../../../runtime/pi/catalogue.ts";
 import { scratch } from "../../support/scratch.ts";
@@ -65,11 +66,6 @@ test("an address alone redirects a provider of the catalogue", () => {
     "openai-responses",
     "openai-completions",
   ]);
-});
-
-test("Ollama's own address is turned into its OpenAI-compatible one", () => {
-  const model = modelsOf(providers({ o: { baseUrl: "http://127.0.0.1:1/", api: "ollama" } })).resolve("o/qwen3");
-  expect(model).toMatchObject({ baseUrl, api: "openai-completions" });
 });
 
 test.each([
@@ -158,7 +154,7 @@ describe("with only a server's address", () => {
     const [models, pool] = [modelsOf(config), await openPool(scratch(), { config })];
     return async () => {
       await models.discover(pool);
-      return models.chain(undefined, await pool.providers())[0];
+      return (await discoverChain(models.chain(undefined, await pool.providers()), pool))[0];
     };
   }
 
