@@ -13,6 +13,9 @@ export const FAILURE_REASONS = [
   "invalid_request",
   "length",
   "content_filter",
+  "unsupported_field",
+  "loop",
+  "response_too_large",
 ] as const;
 
 export type FailureReason = (typeof FAILURE_REASONS)[number];
@@ -32,4 +35,8 @@ export interface Failure {
   readonly resetAt?: number;
   /** The thinking levels that the provider said it accepts. */
   readonly levels?: readonly ThinkLevel[];
+  /** For `unsupported_field`: the optional field of the request that the server does not know, such as `store`. */
+  readonly field?: string;
+  /** The cause may lie in earlier messages, so that a new conversation could help. */
+  readonly blamesHistory?: boolean;
 }

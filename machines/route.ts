@@ -7,6 +7,8 @@ export interface Candidate {
   readonly contextWindow: number;
   /** The thinking levels that it is believed to accept. */
   readonly levels: readonly ThinkLevel[];
+  /** The optional request fields that its server is known to refuse. */
+  readonly without?: readonly string[];
 }
 
 export interface Route {
@@ -16,6 +18,10 @@ export interface Route {
   readonly askedLevel: ThinkLevel;
   readonly level: ThinkLevel;
   readonly refusedLevels: readonly ThinkLevel[];
+  /** The optional fields that are left out of requests to this model. */
+  readonly without: readonly string[];
+  /** This model has looped or passed a limit once. No success makes up for it, or a loop of tool calls would go on. */
+  readonly hasRunAway: boolean;
   readonly profileId?: string;
   readonly failedProfiles: readonly string[];
   readonly refreshedProfiles: readonly string[];
@@ -31,6 +37,7 @@ export interface Route {
 const RETRIES_BEFORE_FALLBACK = 1;
 const RETRIES_ON_LAST_MODEL = 3;
 const FIRST_BACKOFF_MS = 400;
+const MAX_DROPPED_FIELDS = 12;
 const MAX_WAITS = 3;
 /** A second short, so that a reset of one minute is not "under a minute away" by the time that it is read. */
 const MAX_WAIT_MS = 59_000;
@@ -42,6 +49,8 @@ export function startRoute(chain: readonly Candidate[], askedLevel: ThinkLevel, 
     askedLevel,
     level: nearestLevel(askedLevel, chain[index]?.levels ?? []) ?? "off",
     refusedLevels: [],
+    without: chain[index]?.without ?? [],
+    hasRunAway: false,
     failedProfiles: [],
     refreshedProfiles: [],
     retries: 0,
@@ -85,6 +94,10 @@ function nearestLevel(wanted: ThinkLevel, levels: readonly ThinkLevel[]): ThinkL
   return usable.findLast((level) => THINK_LEVELS.indexOf(level) <= THINK_LEVELS.indexOf(wanted)) ?? usable[0];
 }
 
+export function mayDropField({ without }: Route, field: string | undefined): boolean {
+  return field !== undefined && !without.includes(field) && without.length < MAX_DROPPED_FIELDS;
+}
+
 export function mayRetry(route: Route): boolean {
   return route.retries < (route.index < route.chain.length - 1 ? RETRIES_BEFORE_FALLBACK : RETRIES_ON_LAST_MODEL);
 }
@@ -103,7 +116,8 @@ export function mayWait({ resets: [reset], waits }: Route, now: number, deadline
 export function afterWait(route: Route): Route {
   const [reset, ...resets] = route.resets;
   const next = { ...startRoute(route.chain, route.askedLevel, reset?.index), waits: route.waits + 1, resets };
-  return next.index === route.index ? { ...next, level: route.level, refusedLevels: route.refusedLevels } : next;
+  const { level, refusedLevels, without, hasRunAway } = route;
+  return next.index === route.index ? { ...next, level, refusedLevels, without, hasRunAway } : next;
 }
 
 /** Between a half and the whole of a step that doubles, so that sessions that failed together retry apart. */

@@ -21,7 +21,7 @@ export interface Plan {
 export type Ending =
   | { readonly status: "done" | "aborted" | "suspended" }
   /** `code` is a failure reason if no model could answer. */
-  | { readonly status: "failed"; readonly code: string; readonly message: string };
+  | { readonly status: "failed"; readonly code: string; readonly message: string; readonly blamesHistory?: boolean };
 
 export type CompactionCause = "manual" | "threshold" | "overflow";
 
@@ -81,7 +81,15 @@ export type SessionEvent =
 
 /** A recovery, as the chart reports it to whoever listens. */
 export interface Recovery {
-  readonly kind: "rotated" | "refreshed" | "fell_back" | "lowered_thinking" | "shortened" | "retrying" | "continued";
+  readonly kind:
+    | "rotated"
+    | "refreshed"
+    | "fell_back"
+    | "lowered_thinking"
+    | "dropped_tools"
+    | "shortened"
+    | "retrying"
+    | "continued";
   readonly reason?: FailureReason;
   readonly from?: string;
   readonly to?: string;

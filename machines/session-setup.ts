@@ -6,6 +6,7 @@ import {
   afterSuccess,
   afterWait,
   backoffMs,
+  mayDropField,
   mayRetry,
   mayWait,
   modelOf,
@@ -88,6 +89,9 @@ export const sessionSetup = setup({
       failedFor(event, "overloaded", "timeout", "empty_reply", "unknown") && mayRetry(context.route),
     hasOtherLevel: ({ context, event }) =>
       failedFor(event, "thinking_unsupported") && nextLevel(context.route, event.failure.levels) !== undefined,
+    mayDropField: ({ context, event }) =>
+      failedFor(event, "unsupported_field") && mayDropField(context.route, event.failure.field),
+    isFirstRunaway: ({ context, event }) => failedFor(event, "loop", "response_too_large") && !context.route.hasRunAway,
     isFiltered: ({ context, event }) => failedFor(event, "content_filter") && !context.plan.failoverOnContentFilter,
     hitOutputLimit: ({ event }) => failedFor(event, "length"),
     mayContinue: ({ context, event }) => failedFor(event, "length") && context.continuations < MAX_CONTINUATIONS,
@@ -164,6 +168,13 @@ export const sessionSetup = setup({
       enqueue.emit(recovery("lowered_thinking", route, route.level, next.level));
       enqueue.assign({ route: next });
     }),
+    dropField: enqueueActions(({ context: { route }, enqueue }) => {
+      const field = route.failure?.field ?? "";
+      // The other fields make no difference that anyone would notice.
+      if (field === "tools") enqueue.emit(recovery("dropped_tools", route, modelOf(route), modelOf(route)));
+      enqueue.assign({ route: { ...route, without: [...route.without, field] } });
+    }),
+    noteRunaway: assign(({ context: { route } }) => ({ route: { ...route, hasRunAway: true } })),
     takeNextModel: enqueueActions(({ context: { route }, enqueue }) => {
       const next = nextModel(route) ?? route;
       enqueue.emit(recovery("fell_back", route, modelOf(route), modelOf(next)));
@@ -201,9 +212,10 @@ export const sessionSetup = setup({
     stopCompactingAhead: assign({ compactingAhead: "useless" }),
 
     end: assign((_, status: "done" | "aborted" | "suspended") => ({ ending: { status } })),
-    failForModel: assign(({ context: { route } }) =>
-      failed(route.failure?.reason ?? "unknown", route.failure?.message ?? "No model answered."),
-    ),
+    failForModel: assign(({ context: { route } }) => {
+      const { reason = "unknown", message = "No model answered.", blamesHistory } = route.failure ?? {};
+      return { ending: { status: "failed", code: reason, message, ...(blamesHistory && { blamesHistory }) } };
+    }),
     // With no failed call behind it, there was simply nothing to gain.
     endUncompacted: assign(({ context: { route } }) =>
       route.failure ? failed(route.failure.reason, route.failure.message) : { ending: { status: "done" } },

@@ -72,6 +72,8 @@ export const sessionMachine = sessionSetup.createMachine({
               { guard: "isProfileAtFault", target: "rotatingAuth", actions: "noteFailure" },
               { guard: "isWorthRetrying", target: "backingOff", actions: ["noteFailure", "countRetry"] },
               { guard: "hasOtherLevel", target: "loweringThinking", actions: "noteFailure" },
+              { guard: "mayDropField", target: "droppingField", actions: "noteFailure" },
+              { guard: "isFirstRunaway", target: "backingOff", actions: ["noteFailure", "noteRunaway", "countRetry"] },
               { target: "failingOver", actions: "noteFailure" },
             ],
           },
@@ -131,6 +133,11 @@ export const sessionMachine = sessionSetup.createMachine({
         loweringThinking: {
           description: "Takes the next untried thinking level.",
           after: { 0: { target: "choosingProfile", actions: "takeNextLevel" } },
+        },
+
+        droppingField: {
+          description: "Leaves out an optional field of the request that the server does not support.",
+          after: { 0: { target: "choosingProfile", actions: "dropField" } },
         },
 
         trimming: {

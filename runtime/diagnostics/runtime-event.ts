@@ -10,6 +10,7 @@ export interface Notice {
     | "refreshed"
     | "fell_back"
     | "lowered_thinking"
+    | "dropped_tools"
     | "compacted"
     | "shortened"
     | "retrying"

@@ -16,6 +16,9 @@ const CAUSES: Record<FailureReason, string> = {
   invalid_request: "rejected the request",
   length: "hit its output limit",
   content_filter: "filtered the content",
+  unsupported_field: "does not support a part of the request",
+  loop: "kept repeating itself",
+  response_too_large: "sent too large an answer",
 };
 
 /** A recovery of the chart's, with the sentence that tells of it. */
@@ -26,6 +29,7 @@ export function noticeOf({ kind, reason, from, to }: Recovery): Notice {
     refreshed: `The token of ${from} was refused, and has been refreshed.`,
     fell_back: `${from} ${cause}; falling back to ${to}.`,
     lowered_thinking: `The model does not accept the thinking level ${from}; using ${to}.`,
+    dropped_tools: `${from} does not support tools; going on without them.`,
     retrying: from === to ? `${from} ${cause}; trying again.` : `Waiting for the rate limit of ${to} to run out.`,
     continued: "The answer hit the output limit; carrying on.",
     shortened:

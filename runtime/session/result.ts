@@ -14,10 +14,13 @@ const EXPLANATIONS: Record<string, readonly [userMessage: string, retryable: boo
   unknown: [UNAVAILABLE, true],
   timeout: ["The model stopped responding. Please try again.", true],
   empty_reply: ["The model gave no answer. Please try again.", true],
-  context_overflow: ["This is more than I can take in. Please send less, or start a new conversation.", false],
+  context_overflow: ["This is more than I can take in. Please send less.", false],
   thinking_unsupported: [NOT_SET_UP, false],
   model_not_found: [NOT_SET_UP, false],
-  invalid_request: ["The model could not process this conversation. Starting a new one may help.", false],
+  invalid_request: ["The model could not process this. If it happens again, please tell whoever runs me.", false],
+  unsupported_field: [NOT_SET_UP, false],
+  loop: ["I kept repeating myself, so I stopped. Please try again, perhaps in other words.", true],
+  response_too_large: ["My answer grew far too large, so I stopped. Please try again.", true],
   content_filter: ["The model's content filter blocked this, so I cannot answer it.", false],
   truncated: ["My answer got too long and was cut off. Ask me to go on, or for a shorter one.", false],
   budget: ["This took more steps than I am allowed, so I stopped. Ask me to go on if you like.", false],
@@ -31,6 +34,12 @@ const EXPLANATIONS: Record<string, readonly [userMessage: string, retryable: boo
   empty_prompt: ["Your message was empty.", false],
   prompt_too_long: ["Your message is too long for me. Please send less.", false],
   internal: ["Something went wrong on my side. Please try again.", true],
+};
+
+/** What a chat user is told instead when the cause may lie in earlier messages. */
+const START_AFRESH: Record<string, string> = {
+  context_overflow: "This is more than I can take in. Please send less, or start a new conversation.",
+  invalid_request: "The model could not process this conversation. Starting a new one may help.",
 };
 
 export type Failed = Extract<Ending, { status: "failed" }>;
@@ -99,8 +108,9 @@ export function owedReplies({ error }: RunResult): number {
   return error?.code === "crashed" ? 0 : (error?.undelivered?.length ?? 0);
 }
 
-export function errorOf({ code, message }: Failed, undelivered: readonly RunReply[] = []): RunError {
-  const [userMessage, retryable] = EXPLANATIONS[code] ?? [NOT_SET_UP, false];
+export function errorOf({ code, message, blamesHistory }: Failed, undelivered: readonly RunReply[] = []): RunError {
+  const [usual, retryable] = EXPLANATIONS[code] ?? [NOT_SET_UP, false];
+  const userMessage = (blamesHistory && START_AFRESH[code]) || usual;
   const ids = undelivered.map((reply) => reply.id);
   if (ids.length === 0) return { code, message, userMessage, retryable };
   const named = ids.length > 3 ? `${ids[0]} to ${ids.at(-1)}` : ids.join(", ");

@@ -1,7 +1,10 @@
 import type { FailureReason } from "../../machines/failure.ts";
 import type { ScriptedAnswer, ScriptedError, ScriptedRequest } from "./script.ts";
 
-type ErrorReason = Exclude<FailureReason, "timeout" | "empty_reply" | "length" | "content_filter">;
+type ErrorReason = Exclude<
+  FailureReason,
+  "timeout" | "empty_reply" | "length" | "content_filter" | "loop" | "response_too_large"
+>;
 type Errors = Record<ErrorReason, [status: number, code: string | undefined, message: string]>;
 
 const anthropicErrors = ({ model }: ScriptedRequest, tokens: number, window: number): Errors => ({
@@ -22,6 +25,7 @@ const anthropicErrors = ({ model }: ScriptedRequest, tokens: number, window: num
   thinking_unsupported: [400, "invalid_request_error", `'${model}' does not support thinking.`],
   model_not_found: [404, "not_found_error", `model: ${model}`],
   invalid_request: [400, "invalid_request_error", "messages.1.content.0: Invalid `signature` in `thinking` block"],
+  unsupported_field: [400, "invalid_request_error", `${model} does not support tools`],
 });
 
 const openAiErrors = ({ model, key }: ScriptedRequest, tokens: number, window: number): Errors => ({
@@ -46,6 +50,7 @@ const openAiErrors = ({ model, key }: ScriptedRequest, tokens: number, window: n
   ],
   model_not_found: [404, "model_not_found", `The model \`${model}\` does not exist or you do not have access to it.`],
   invalid_request: [400, "invalid_value", "Invalid value for 'messages[1].content': expected a string, got null."],
+  unsupported_field: [400, undefined, `${model} does not support tools`],
 });
 
 /** Spells out an answer's `fail` as what a provider of the request's format would do. */
@@ -60,6 +65,10 @@ export function spellOutFailure(answer: ScriptedAnswer, request: ScriptedRequest
       return { text: "This answer stops in the mid", ...answer, finish: "length" };
     case "content_filter":
       return { ...answer, finish: "refusal" };
+    case "loop":
+      return { text: "I will get to that in a moment. ".repeat(200), deltaSize: 200, ...answer };
+    case "response_too_large":
+      return { toolCalls: Array.from({ length: 2000 }, () => ({ name: "again" })), ...answer };
     default: {
       const errors = request.api === "anthropic-messages" ? anthropicErrors : openAiErrors;
       const [status, code, message] = errors(request, Math.max(request.tokens, window + 1), window)[answer.fail];

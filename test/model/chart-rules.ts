@@ -6,12 +6,14 @@ import { TOOL_ROUNDS } from "../../runtime/testing/paths/situations.ts";
 
 const MOST_CALLS = 20;
 const KEY_FAULTS = ["rate_limit", "quota", "auth"];
+const RUNAWAYS = ["loop", "response_too_large"];
 const PASSING_FAULTS = ["overloaded", "timeout", "empty_reply", "unknown"];
 
 interface Call {
   model: string;
   profileId?: string;
   level: string;
+  without: readonly string[];
   isSummary: boolean;
   at: number;
   /** How long the chart waited before it. */
@@ -56,11 +58,12 @@ export function replay({ steps }: ChartPath, chart = sessionMachine) {
     const state = stateOf(actor.getSnapshot());
     const last = calls.at(-1)!;
     if (event.type === "call.requested" && state === before) {
-      const { profileId, level } = route;
+      const { profileId, level, without } = route;
       calls.push({
         model: route.chain[route.index].ref,
         profileId,
         level,
+        without,
         isSummary: state === "compacting",
         at: now,
         waited,
@@ -133,6 +136,23 @@ export function brokenRules(path: ChartPath, chart = sessionMachine): string[] {
     "no wait lasts a minute": calls.every(({ waited }) => waited < 60_000),
     "a refused thinking level is not sent again": noPair(
       (a, b) => a.outcome === "thinking_unsupported" && a.model === b.model && a.level === b.level,
+    ),
+    "a refused field is not sent again": noPair(
+      (a, b) => a.outcome === "unsupported_field" && a.model === b.model && !b.without.includes("tools"),
+    ),
+    "a field is left out only where it was refused": calls.every(
+      ({ model, without }) =>
+        without.length === 0 || calls.some((call) => call.model === model && call.outcome === "unsupported_field"),
+    ),
+    "the loss of tools is announced once":
+      notices.filter((kind) => kind === "dropped_tools").length ===
+      new Set(
+        steps
+          .filter(({ state }, at) => state === "choosingProfile" && states[at - 1] === "droppingField")
+          .map(({ model }) => model),
+      ).size,
+    "a model that runs away gets one more try": situation.models.every(
+      ({ id }) => answers.filter(({ model, outcome }) => model.endsWith(id) && RUNAWAYS.includes(outcome!)).length <= 2,
     ),
     "a missing model is not asked again": noPair(
       (a, b) => a.outcome === "model_not_found" && a.model === b.model,

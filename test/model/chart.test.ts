@@ -67,6 +67,8 @@ test.each([
   ["retries are not counted", without("countRetry"), /for ever/],
   ["the budget is not checked", withGuards({ isOverBudget: never }), /for ever/],
   ["the level is not lowered", without("takeNextLevel"), /for ever/],
+  ["a refused field is kept", without("dropField"), /for ever/],
+  ["a loop is not remembered", without("noteRunaway"), /for ever/],
   ["an overload is blamed on the key", withGuards({ isProfileAtFault: failsFor("overloaded") }), /only a key at fault/],
   [
     "a rate limit is not blamed on the key",

@@ -72,6 +72,7 @@ function canBeScripted({ situation, steps }: ChartPath): boolean {
   const overflow = steps.findIndex(({ label }) => label === "summary context_overflow");
   // A summary that has overflowed goes on in smaller stages, and the chart has no say in how many.
   const inStages = overflow >= 0 && steps.slice(overflow).some(({ event }) => event.type === "compaction.succeeded");
+  if (steps.some(({ answer }) => /^(unsupported_field|loop|response_too_large)$/.test(answer ?? ""))) return false;
   return situation.job === "answer" && !inStages && steps.every(({ answer, label }) => answer || !label);
 }
 

@@ -159,6 +159,7 @@ function outcomeOf(answer: Incident | "ok", { route, spent }: RunState, { now, s
     message: answer,
     ...(wait && { resetAt: now + wait * 1000 }),
     ...(answer === "thinking_unsupported" && { levels: ["off"] as const }),
+    ...(answer === "unsupported_field" && { field: "tools" }),
   };
   const { history } = situation;
   const trimmable = { reasoning: history === "reasoned", toolResults: history === "long" && spent.toolRounds > 0 };
