@@ -7,13 +7,14 @@ import { ReactorError } from "../config/error.ts";
 type HostCode = Pick<RuntimeOptions, "tools" | "approveToolCall" | "extensions">;
 
 interface Card {
-  readonly settings: Pick<AgentOptions, "workspace" | "systemPrompt" | "model">;
+  readonly settings: Pick<AgentOptions, "workspace" | "systemPrompt" | "model" | "toolPolicy" | "budget">;
   readonly needs: readonly string[];
 }
 
 export function cardOf(host: HostCode, agent: AgentOptions = {}): string {
-  const { workspace, systemPrompt, model } = agent;
-  return JSON.stringify({ settings: { workspace, systemPrompt, model }, needs: inMemory(host, agent) } satisfies Card);
+  const { workspace, systemPrompt, model, toolPolicy, budget } = agent;
+  const settings = { workspace, systemPrompt, model, toolPolicy, budget };
+  return JSON.stringify({ settings, needs: inMemory(host, agent) } satisfies Card);
 }
 
 /** The agent's options on a worker, which has `host` and `agent` of its own, and the reason if they will not do. */

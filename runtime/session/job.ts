@@ -29,8 +29,17 @@ const TOO_LATE: Ending = { status: "failed", code: "deadline", message: "The run
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export function originOf(agentId: string, sessionKey: string, request: RunRequest): Origin {
-  const { id, trigger = "user", context, chat } = request;
-  return { agentId, sessionKey, runId: id, trigger, ...(context !== undefined && { context }), ...(chat && { chat }) };
+  const { id, trigger = "user", context, chat, senderId, senderName } = request;
+  return {
+    agentId,
+    sessionKey,
+    runId: id,
+    trigger,
+    ...(context !== undefined && { context }),
+    ...(chat && { chat }),
+    ...(senderId != null && { senderId }),
+    ...(senderName != null && { senderName }),
+  };
 }
 
 /** A run that names no sender is the host's own. */

@@ -13,8 +13,6 @@ const MAX_ERROR_CHARS = 40_000;
 /** A tool as pi gets it. Its `execute` always settles, and promptly on abort. */
 export interface ReadyTool extends Omit<Tool<unknown, ToolScope>, "needsApproval"> {
   readonly endsRun: boolean;
-  /** Whether this call must wait for a person. It rejects, with words for the model, if the call is refused instead. */
-  needsApproval(args: unknown, call: ToolCall): Promise<boolean>;
   /** pi runs it before it checks the arguments. */
   prepareArguments(args: unknown): unknown;
   execute(...call: Parameters<Tool<unknown, ToolScope>["execute"]>): Promise<ToolResult>;
@@ -58,8 +56,6 @@ export function guard(tool: OwnTool, offered: Schema, options: GuardOptions): Re
     const { needsApproval: rule = false } = tool;
     if (rule === false && !alwaysAsks) return false;
     try {
-      // Nobody is asked about a call that could not run.
-      fileTools.checkArguments(name, tool.parameters, args);
       const answer = unlessAborted(call.signal, () => (typeof rule === "function" ? rule(args, call) : rule));
       const verdict: unknown = await timeout(answer, { ms: timeoutSeconds * 1000, ref: true });
       if (typeof verdict !== "boolean") throw new Error(`needsApproval gave ${inspect(verdict)}, not true or false.`);
@@ -88,6 +84,9 @@ export function guard(tool: OwnTool, offered: Schema, options: GuardOptions): Re
     try {
       fileTools.checkArguments(name, tool.parameters, params);
       await askHost(id, params, scope.origin, runSignal);
+      const asks = () => needsApproval(params, { ...scope.origin, callId: id, signal: runSignal });
+      if (scope.startCall) await scope.startCall({ id, name, params, needsApproval: asks });
+      else if (await asks()) throw new Error("The call needs a person's approval, and here nobody can be asked.");
       if (!tool.untimed) {
         const expire = () => limit.abort(new Error(`${name} timed out after ${timeoutSeconds} s.`));
         timer = setTimeout(expire, timeoutSeconds * 1000);
@@ -104,7 +103,7 @@ export function guard(tool: OwnTool, offered: Schema, options: GuardOptions): Re
     }
   };
 
-  return { name, description, parameters: offered, endsRun, prepareArguments, needsApproval, execute };
+  return { name, description, parameters: offered, endsRun, prepareArguments, execute };
 }
 
 /** Starts nothing after an abort, and waits for nothing after one. */

@@ -45,6 +45,11 @@ export interface ToolScope {
   readonly workspace: Workspace;
   /** Tells the run what has reached its own chat, so that it is not sent again as a reply. Media is as admitted. */
   noteSent(text: string, mediaUrls?: readonly string[]): void;
+  /**
+   * Awaited once a call's arguments are checked and `approveToolCall` has allowed it, just before the tool runs. What
+   * it throws refuses the call, as does a rejection of `needsApproval`. Without it, a call that needs approval is refused.
+   */
+  startCall?(call: { id: string; name: string; params: unknown; needsApproval(): Promise<boolean> }): Promise<void>;
   /** Asks the agent's vision model about images, with the run's keys and on its bill. */
   askVision(prompt: string, images: readonly ImagePart[], signal: AbortSignal): Promise<string>;
 }

@@ -105,7 +105,7 @@ test("a tenant's runs get its settings from the caller, and its keys and tools f
   await addWorker({ agents: async (id) => secrets(id) });
   const send = (id: string, prompt: string) =>
     runtime
-      .agent(id, { systemPrompt: `You work for ${id}.`, ...secrets(id) })
+      .agent(id, { systemPrompt: `You work for ${id}.`, toolPolicy: { profile: "coding" }, ...secrets(id) })
       .session("chat")
       .send(prompt).result;
   await send("bolt", "Hi");

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { defineTool } from "../../../runtime/index.ts";
+import type { ToolScope } from "../../../runtime/tools/tool.ts";
 import { collect, toolNamed } from "../../support/bot.ts";
 import { rig } from "./scratch-toolbox.ts";
 import { startCaller } from "./through-runtime.ts";
@@ -39,7 +40,14 @@ test("a tool knows its call, and can report progress", async () => {
   const events = collect(run.events$);
   await run.result;
   expect(calls).toMatchObject([
-    { callId: "call_7", sessionKey: "chat", runId: run.id, context: { shop: 1 }, signal: { aborted: false } },
+    {
+      callId: "call_7",
+      senderId: "u7",
+      sessionKey: "chat",
+      runId: run.id,
+      context: { shop: 1 },
+      signal: { aborted: false },
+    },
   ]);
   expect(events).toContainEqual(expect.objectContaining({ type: "tool_execution_update", text: "Call 1" }));
 });
@@ -79,8 +87,21 @@ async function asks(options: Parameters<typeof rig>[0], name: string, args: obje
   const { toolbox, scope } = rig(options);
   const within = await scope({ model: "openai/gpt-5" });
   const tool = (await toolbox.select(within)).find((offered) => offered.name === name)!;
-  return tool.needsApproval(args, { ...within.origin, callId: "call", signal: new AbortController().signal });
+  let verdict: Promise<boolean> | undefined;
+  const startCall: ToolScope["startCall"] = async ({ needsApproval }) => {
+    verdict = needsApproval();
+    throw new Error(`Held: ${await verdict}`);
+  };
+  const call = tool.execute("call", args, new AbortController().signal, () => {}, { ...within, startCall });
+  await expect(call).rejects.toThrow(/^Held|refused/);
+  return verdict;
 }
+
+test("where nobody can be asked, a call that needs approval does not run", async () => {
+  const erase = { ...toolNamed("erase"), needsApproval: true };
+  await expect(rig({ hostTools: [erase] }).call("erase", {})).rejects.toThrow("needs a person's approval");
+  expect(erase.calls).toEqual([]);
+});
 
 test("needsApproval goes by the checked arguments, and refuses when it throws or gives no answer", async () => {
   const ask = (needsApproval: unknown, args: object = { order: "17" }) =>

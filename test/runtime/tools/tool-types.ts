@@ -13,6 +13,7 @@ const tools: Tool[] = [
     execute(args, call) {
       expectTypeOf(args).toEqualTypeOf<{ order: number; cents: number }>();
       expectTypeOf(call.callId).toEqualTypeOf<string>();
+      expectTypeOf(call.senderId).toEqualTypeOf<string | undefined>();
       return { refunded: true };
     },
   }),
