@@ -2,6 +2,7 @@ import type { AgentSettings } from "../config/agents.ts";
 import type { ModelSpec } from "../models/model.ts";
 import type { Entry, EntryBody } from "../stores/transcript.ts";
 import { carriedOver, describeFacts, gatherFacts } from "./carry-over.ts";
+import { withEdits } from "./context-edits.ts";
 import { Conversation } from "./conversation.ts";
 import { findCut, type Item, type KeepBudget, lastTurns, requestBefore, turnStarts } from "./cut.ts";
 import { isPrompt, summaryNote } from "./entry-message.ts";
@@ -50,7 +51,7 @@ export function planCompaction(conversation: Conversation, options: CompactionOp
   const { model, settings, fixedTokens, reason, historyLimit } = options;
   const previous = conversation.compaction;
   const limits = contextLimits(model, settings, fixedTokens);
-  const all = itemsOf(conversation.entries, settings.userTimezone, resultCap(limits, fixedTokens));
+  const all = itemsOf(withEdits(conversation.entries), settings.userTimezone, resultCap(limits, fixedTokens));
   const items = lastTurns(all, historyLimit);
   const size = (previous ? messageTokens(summaryNote(previous.summary)) : 0) + (items[0]?.tokensToEnd ?? 0);
   if (items.length === 0) return undefined;

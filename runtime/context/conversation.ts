@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-import { extend } from "../config/extend.ts";
 import type { Entry, EntryBody, ToolCallPart } from "../stores/transcript.ts";
 import { modelMessage } from "./entry-message.ts";
 
@@ -35,7 +34,7 @@ export class Conversation {
   append(body: EntryBody): Entry {
     // Longer than pi's eight digits, since the ids that were let go cannot be checked for a clash.
     const id = randomUUID().slice(-12);
-    const entry: Entry = extend(body, { id, parentId: this.leafId, timestamp: new Date().toISOString() });
+    const entry: Entry = { ...body, id, parentId: this.leafId, timestamp: new Date().toISOString() };
     this.#entries.push(entry);
     if (entry.type === "compaction") this.#forgetBefore(entry);
     return entry;

@@ -1,6 +1,7 @@
 import type { AgentSettings } from "../config/agents.ts";
 import type { ModelSpec } from "../models/model.ts";
 import type { Entry, Message } from "../stores/transcript.ts";
+import { withEdits } from "./context-edits.ts";
 import type { Conversation } from "./conversation.ts";
 import { type ModelMessage, userNote } from "./entry-message.ts";
 import { type Attachments, Outline } from "./outline.ts";
@@ -111,7 +112,9 @@ export class RequestView {
   }
 
   #catchUp(reading: Reading, { model, fixedTokens, historyLimit }: RequestOptions, window: number) {
-    const { outline, entries, prunedAt } = reading;
+    const { outline, prunedAt } = reading;
+    // Only pi writes edits, and a transcript that it has written to is read afresh.
+    const entries = reading.count === 0 ? withEdits(reading.entries) : reading.entries;
     const asked = this.#asked;
     // Answers stored before the compaction were counted with a history that is gone.
     const { compaction } = this.conversation;

@@ -93,6 +93,7 @@ export type EntryBody =
   | { type: "branch_summary"; fromId: string; summary: string }
   | { type: "custom"; customType: string; data?: unknown }
   | { type: "custom_message"; customType: string; content: UserMessage["content"]; display: boolean; details?: unknown }
+  | { type: "context_edit"; targetId: string; replacement: { content: Message["content"] } | null }
   | { type: "model_change" | "thinking_level_change" | "label" | "session_info" };
 
 /** A node of the conversation tree. The last entry stored is the leaf of the current branch. */

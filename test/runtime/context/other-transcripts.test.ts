@@ -74,6 +74,25 @@ describe.each(["anthropic-messages", "openai-completions", "openai-responses"] a
   });
 });
 
+test("what pi dropped or replaced reaches neither the model nor a summary", async () => {
+  const provider = await startProvider({ respond: "Gist." });
+  const sessionFile = writeTranscript([user("HIDDEN card"), assistant("HIDDEN echo"), user("KEPT"), ...turns(8, 100)]);
+  const pi = SessionManager.open(sessionFile);
+  pi.appendContextEdit("e0", { content: "HIDDEN by the next edit" });
+  pi.appendContextEdit("e0", { content: "MASKED card" });
+  pi.appendContextEdit("e1", null);
+  const params = { sessionFile, workspaceDir: scratch(), config: provider.config() };
+  await runEmbeddedPiAgent({ ...params, prompt: "NOW" });
+  await compactEmbeddedPiSessionDirect(params);
+
+  expect(provider.requests).toHaveLength(2);
+  for (const { body } of provider.requests) {
+    expect(JSON.stringify(body)).toMatch(/MASKED card.*KEPT/);
+    expect(JSON.stringify(body)).not.toContain("HIDDEN");
+  }
+  expect(readFileSync(sessionFile, "utf8")).toContain("HIDDEN echo");
+});
+
 test("we build on pi's compaction, and pi reads ours", async () => {
   const provider = await startProvider({ steps: ["NEWER"] });
   const details = { readFiles: ["old.txt"], modifiedFiles: [] };
