@@ -1,6 +1,6 @@
 // One connection to one MCP server. The SDK's types stay inside this file, as it is an optional package.
-import type { CallToolResult, Client, Transport } from "@modelcontextprotocol/client";
-import { waitUpTo } from "../../async/timeout.ts";
+import type { CallToolResult, Client, ClientOptions, Transport } from "@modelcontextprotocol/client";
+import { MAX_TIMER_MS, timeout, waitUpTo } from "../../async/timeout.ts";
 import { messageOf } from "../../config/error.ts";
 import type { McpServerConfig } from "../../config/mcp.ts";
 import { loadOptional } from "../../config/optional-package.ts";
@@ -11,8 +11,6 @@ import type { ToolResult } from "../tool.ts";
 
 type Sdk = typeof import("@modelcontextprotocol/client");
 
-/** The guard has the real time limit. This only lifts the SDK's own of a minute. */
-const NO_TIME_LIMIT = 2 ** 31 - 1;
 const GOODBYE_MS = 1000;
 
 export interface RemoteTool {
@@ -36,19 +34,17 @@ interface ConnectionEvents {
 
 export async function connect(server: McpServerConfig, events: ConnectionEvents): Promise<Connection> {
   const sdk = await loadOptional("@modelcontextprotocol/client", "MCP", () => import("@modelcontextprotocol/client"));
-  const timeout = server.connectionTimeoutMs;
+  const ms = server.connectionTimeoutMs;
   let lastWords = "";
 
-  async function open(transport: Transport): Promise<Client> {
-    events.signal.throwIfAborted();
-    const client = new sdk.Client({ name: "pi-reactor", version: "1" });
+  async function open(transport: Transport, options?: ClientOptions): Promise<Client> {
+    const { signal } = events;
+    signal.throwIfAborted();
+    const client = new sdk.Client({ name: "pi-reactor", version: "1" }, options);
     client.setNotificationHandler("notifications/tools/list_changed", events.onToolsChanged);
     try {
       // The SDK's time limit starts only once the transport is open.
-      let isOpen = false;
-      const opening = client.connect(transport, { timeout, signal: events.signal }).then(() => (isOpen = true));
-      await waitUpTo(timeout, Promise.race([opening, new Promise((resolve) => (events.signal.onabort = resolve))]));
-      if (!isOpen) throw new Error(`no answer within ${timeout} ms`);
+      await timeout(client.connect(transport, { timeout: ms, signal }), { ms, signal, ref: true });
       return client;
     } catch (error) {
       await transport.close();
@@ -56,31 +52,45 @@ export async function connect(server: McpServerConfig, events: ConnectionEvents)
     }
   }
 
-  async function openUrl(url: URL): Promise<Client> {
-    const options = { requestInit: { headers: server.headers } };
-    const sse = () => open(new sdk.SSEClientTransport(url, options));
-    if (server.transport === "sse") return sse();
-    return open(new sdk.StreamableHTTPClientTransport(url, { ...options, fetch: withoutStandingStream })).catch(
-      (error) => {
-        const isOlderServer = server.transport === undefined && [400, 404, 405].includes(error.cause?.status);
-        return isOlderServer ? sse() : Promise.reject(error);
-      },
+  /** The server is there, and said no. It may know another way to connect. */
+  const wasRefused = ({ cause }: Error) =>
+    cause instanceof sdk.ProtocolError || (cause instanceof sdk.SdkHttpError && [400, 404, 405].includes(cause.status));
+
+  /** The handshake goes first, because some older servers exit on any other request. From 2026-07-28 on there is none. */
+  function openEither(transport: () => Transport, modern?: ClientOptions): Promise<Client> {
+    return open(transport()).catch((error) =>
+      wasRefused(error)
+        ? open(transport(), { ...modern, versionNegotiation: { mode: "auto" } })
+        : Promise.reject(error),
     );
   }
 
+  function openUrl(url: URL): Promise<Client> {
+    const options = { requestInit: { headers: server.headers } };
+    const sse = () => open(new sdk.SSEClientTransport(url, options));
+    if (server.transport === "sse") return sse();
+    return openEither(
+      () => new sdk.StreamableHTTPClientTransport(url, { ...options, fetch: withoutStandingStream }),
+    ).catch((error) => (server.transport === undefined && wasRefused(error) ? sse() : Promise.reject(error)));
+  }
+
   const client = await (server.url === undefined
-    ? open(stdio(sdk, server, (text) => (lastWords = (lastWords + text).slice(-500))))
+    ? openEither(() => stdio(sdk, server, (text) => (lastWords = (lastWords + text).slice(-500))), {
+        // A server of the newer protocol reports changes only to those who subscribe.
+        listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged: events.onToolsChanged } },
+      })
     : openUrl(new URL(server.url)));
   client.onclose = events.onClose;
 
   return {
     // With no cursor the SDK fetches every page.
     listTools: async () =>
-      client.getServerCapabilities()?.tools ? (await client.listTools(undefined, { timeout })).tools : [],
+      client.getServerCapabilities()?.tools ? (await client.listTools(undefined, { timeout: ms })).tools : [],
     async call(name, args, signal) {
       try {
         const params = { name, arguments: args as Record<string, unknown> };
-        return toResult(await client.callTool(params, { signal, timeout: NO_TIME_LIMIT }));
+        // The guard has the real time limit. This only lifts the SDK's own of a minute.
+        return toResult(await client.callTool(params, { signal, timeout: MAX_TIMER_MS }));
       } catch (error) {
         // A server that has restarted no longer knows our session. The next call opens another.
         if (error instanceof sdk.SdkHttpError && [400, 404].includes(error.status)) await client.close();

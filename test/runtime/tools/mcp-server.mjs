@@ -1,6 +1,6 @@
 // An MCP server built on the official SDK. Run as a program, it serves on stdio.
 import { McpServer } from "@modelcontextprotocol/server";
-import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { z } from "zod";
 
 const text = (words) => ({ content: [{ type: "text", text: String(words) }] });
@@ -18,6 +18,8 @@ export function shop() {
   });
   return server;
 }
+
+if (process.argv[2] === "2026-07-28") serveStdio(shop, { legacy: "reject" });
 
 if (process.argv[2] === "stdio") {
   console.log("A banner that is not JSON");

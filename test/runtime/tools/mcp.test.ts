@@ -42,9 +42,9 @@ test("a stdio server's tools join the pipeline, and it is restarted, followed an
   expect(() => process.kill(pid, 0)).toThrow("ESRCH");
 });
 
-test("an HTTP server gets its headers, and broken servers cost only their own tools", async () => {
-  const handler = createMcpHandler(shop);
-  const url = await serve(async (request, response) => {
+async function serveShop(options?: Parameters<typeof createMcpHandler>[1]) {
+  const handler = createMcpHandler(shop, options);
+  const url: string = await serve(async (request, response) => {
     if (request.headers.authorization !== "Bearer open") return response.writeHead(401).end();
     const init = {
       method: request.method,
@@ -54,6 +54,23 @@ test("an HTTP server gets its headers, and broken servers cost only their own to
     const answer = await handler.fetch(new Request(url, init));
     response.writeHead(answer.status, Object.fromEntries(answer.headers)).end(await answer.text());
   });
+  return url;
+}
+
+test("servers that speak only the protocol of 2026-07-28 are used, over HTTP and stdio", async () => {
+  const { names, call, warnings } = start({
+    web: { url: await serveShop({ legacy: "reject" }), headers: { Authorization: "Bearer open" } },
+    local: { ...stdio, args: [stdio.args[0], "2026-07-28"] },
+  });
+  await eventually(async () => expect(await names()).toEqual(expect.arrayContaining(["local__add", "web__add"])));
+  expect([await call("web__add", { a: 2, b: 2 }), await call("local__add", { a: 1, b: 2 })]).toEqual(["4", "3"]);
+  await call("local__grow", {});
+  await eventually(async () => expect(await names()).toContain("local__grown"));
+  expect(warnings).toEqual([]);
+});
+
+test("an HTTP server gets its headers, and broken servers cost only their own tools", async () => {
+  const url = await serveShop();
   const { names, call, warnings } = start({
     shop: { url, headers: { Authorization: "Bearer open" } },
     locked: { url },
