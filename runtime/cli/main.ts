@@ -17,11 +17,13 @@ import {
   withModel,
 } from "./options.ts";
 import { printError } from "./output.ts";
+import { useProxyFromEnvironment } from "./proxy.ts";
 
 const { version, description } = createRequire(import.meta.url)("pi-reactor/package.json");
 const program = new Command("pi-reactor")
   .description(description)
   .version(version)
+  .hook("preAction", useProxyFromEnvironment)
   .showHelpAfterError("(--help shows the usage)");
 
 function exit(code: number): void {
