@@ -11,6 +11,7 @@ import type { Config, ConfigInput } from "./config/schema.ts";
 import type { ToolPolicy } from "./config/tools.ts";
 import type { HistoryItem } from "./context/history.ts";
 import type { Notice, RuntimeEvent } from "./diagnostics/runtime-event.ts";
+import type { Extension } from "./pi/extension-api.ts";
 import type { RunOptions, RunReply, RunResult } from "./stores/run.ts";
 import type { SessionSummary } from "./stores/stores.ts";
 import type { Approve } from "./tools/guard.ts";
@@ -123,7 +124,7 @@ export interface RuntimeOptions {
   /** Asked before each tool call. Only `true` allows it, and a string is the reason that the model is given. */
   readonly approveToolCall?: Approve;
   /** pi extensions, as absolute paths or factories. Each session loads its own. */
-  readonly extensions?: readonly (string | ((pi: never) => unknown))[];
+  readonly extensions?: readonly Extension[];
   readonly inspect?: InspectionObserver;
 }
 

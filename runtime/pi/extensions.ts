@@ -9,9 +9,8 @@ import {
 import { timeout } from "../async/timeout.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
 import { contains, realPathOf } from "../sandbox/paths.ts";
+import type { Extension } from "./extension-api.ts";
 import { limitHandlers } from "./extension-limits.ts";
-
-export type Extension = string | ((pi: never) => unknown);
 
 export interface ExtensionOptions {
   readonly extensions: readonly Extension[];

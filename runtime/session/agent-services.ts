@@ -8,7 +8,7 @@ import type { AgentSettings } from "../config/agents.ts";
 import type { Config } from "../config/schema.ts";
 import { createModels, type Models } from "../models/resolve.ts";
 import { catalogue } from "../pi/catalogue.ts";
-import type { Extension } from "../pi/extensions.ts";
+import type { Extension } from "../pi/extension-api.ts";
 import { fileTools } from "../pi/file-tools.ts";
 import { oauth } from "../pi/oauth.ts";
 import { createPrompter, type Prompter } from "../prompt/system-prompt.ts";
