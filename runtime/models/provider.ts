@@ -3,7 +3,7 @@ import type { ModelEntry, ProviderSettings } from "../config/providers.ts";
 import { pricesOf } from "./cost.ts";
 import type { ModelSpec } from "./model.ts";
 import { isTypo, nearestSibling } from "./sibling.ts";
-import { thinkLevelsOf } from "./think-levels.ts";
+import { levelMapById, thinkLevelsOf } from "./think-levels.ts";
 
 /** One provider's models: what the configuration says of it, laid over what the catalogue knows. */
 export interface Provider {
@@ -53,8 +53,9 @@ export function createProvider(
     if (baseUrl === undefined) {
       throw new ReactorError("invalid_config", `The provider "${name}" needs models.providers.${name}.baseUrl.`);
     }
-    const reasoning = entry.reasoning ?? like?.reasoning ?? false;
-    const thinkingLevelMap = entry.thinkingLevelMap ?? like?.thinkingLevelMap;
+    const byId = like ? undefined : levelMapById(entry.id, api);
+    const reasoning = entry.reasoning ?? like?.reasoning ?? byId !== undefined;
+    const thinkingLevelMap = entry.thinkingLevelMap ?? like?.thinkingLevelMap ?? byId;
     const contextWindow = entry.contextWindow ?? like?.contextWindow ?? DEFAULT_WINDOW;
     const roomToAnswer = entry.contextWindow ? Math.ceil(contextWindow / 4) : Infinity;
     const suggestsOllama = api === "ollama" || /ollama|:11434\b/i.test(`${name} ${baseUrl}`);

@@ -18,7 +18,8 @@ import { noUsage } from "../context/entry-message.ts";
 import { discoverModel } from "../models/discover.ts";
 import type { ModelSpec } from "../models/model.ts";
 import type { AssistantMessage as StoredMessage } from "../stores/transcript.ts";
-import { compatOf, type QuirkCall, quirksOf, thinkingLevelsOf } from "./provider-quirks.ts";
+import { compatOf, quirksOf } from "./provider-quirks.ts";
+import type { QuirkCall } from "./quirk.ts";
 import { type StreamFunction, streamFunctionOf, type WireApi, wireApi } from "./wire/apis.ts";
 import { Exchange } from "./wire/exchange.ts";
 import type { SentHistory } from "./wire/sent-history.ts";
@@ -76,7 +77,7 @@ export function toPiModel(spec: ModelSpec): Model<Api> {
   if (!model) {
     const { id, name, api, provider, baseUrl, reasoning, cost = NO_RATES, contextWindow, maxTokens, headers } = spec;
     const copied = { id, name, api, provider, baseUrl, reasoning, cost, contextWindow, maxTokens, headers };
-    model = { ...copied, input: [...spec.input], thinkingLevelMap: thinkingLevelsOf(spec), compat: compatOf(spec) };
+    model = { ...copied, input: [...spec.input], thinkingLevelMap: spec.thinkingLevelMap, compat: compatOf(spec) };
     piModels.set(spec, model);
   }
   return model;

@@ -1,5 +1,6 @@
 import { expect, test, vi } from "vitest";
 import type { ModelSpec } from "../../../runtime/models/model.ts";
+import { levelMapById } from "../../../runtime/models/think-levels.ts";
 import type { ModelRequest } from "../../../runtime/pi/model-call.ts";
 import { call, modelAt, rawServer, user } from "./wire/calls.ts";
 
@@ -24,8 +25,13 @@ test.each([
   ["claude-fable-5", "off", ADAPTIVE, "low"],
   ["claude-mythos-preview", "high", ADAPTIVE, "high"],
 ] as const)("%s at %s gets the thinking form that it accepts", async (id, thinkLevel, thinking, effort) => {
-  const { body } = await sent("anthropic-messages", { id }, { thinkLevel });
-  expect([body.thinking, body.output_config?.effort]).toEqual([thinking, effort]);
+  const { body } = await sent(
+    "anthropic-messages",
+    { id, thinkingLevelMap: levelMapById(id, "anthropic-messages") },
+    { thinkLevel },
+  );
+  expect(body.thinking).toMatchObject(thinking);
+  expect(body.output_config?.effort).toBe(effort);
 });
 
 test("sampling parameters are left out for a Claude that refuses them", async () => {
