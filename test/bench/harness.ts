@@ -20,12 +20,22 @@ export interface Subject {
 
 export interface Bench {
   url: string;
-  /** The subjects that `--peers` adds. */
-  peers: Subject[];
+  /** The wire formats to measure, of `API_NAMES`. */
+  apis: string[];
+  /** The subjects to measure beside those that a row needs. */
+  others: Subject[];
   print(work: string, figures: string, target?: { text: string; met: boolean }): void;
 }
 
 export const API_NAMES = { "anthropic-messages": "Anthropic", "openai-completions": "OpenAI" };
+
+/** With `--smoke` a comparison runs once, at a tiny size. That shows that it works, and measures nothing. */
+const SMOKE = process.argv.includes("--smoke");
+
+function shrunk(work: Record<string, unknown>) {
+  const sizes = ["count", "sessions", "history"].filter((name) => work[name]).map((name) => [name, 2]);
+  return { ...work, ...Object.fromEntries(sizes), prompt: String(work.prompt).replace(/\d{5,}/, "2000") };
+}
 
 const root = mkdtempSync(join(tmpdir(), "pi-reactor-bench-"));
 process.on("exit", () => rmSync(root, { recursive: true, force: true, maxRetries: 3 }));
@@ -63,6 +73,7 @@ export function workerArguments({ file, setting }: Subject, shared: object) {
 
 /** The median of each of a work's figures, by subject. `earlyCpu` is the mean over the first ten rounds. */
 export async function compare(subjects: Subject[], shared: object, work: object, { warmUps = 1, rounds = 5 } = {}) {
+  if (SMOKE) [warmUps, rounds] = [0, 1];
   const workers = subjects.map((subject) => {
     const [script, ...args] = workerArguments(subject, shared);
     return fork(script, args, { execArgv: ["--expose-gc"], stdio: ["ignore", "ignore", "inherit", "ipc"] });
@@ -72,7 +83,8 @@ export async function compare(subjects: Subject[], shared: object, work: object,
     const samples: Record<string, number>[][] = subjects.map(() => []);
     for (let round = -warmUps; round < rounds; round++) {
       for (const [index, worker] of shuffled([...workers.entries()])) {
-        worker.send({ ...work, ...subjects[index].work });
+        const own = { ...work, ...subjects[index].work };
+        worker.send(SMOKE ? shrunk(own) : own);
         samples[index].push(await reply(worker));
       }
     }
@@ -91,7 +103,7 @@ export async function compare(subjects: Subject[], shared: object, work: object,
 }
 
 /** The median milliseconds from starting Node to its first output, by name. */
-export async function timeToOutput(commands: Record<string, () => string[]>, rounds = 7) {
+export async function timeToOutput(commands: Record<string, () => string[]>, rounds = SMOKE ? 1 : 7) {
   const samples = Object.fromEntries(Object.keys(commands).map((name) => [name, [] as number[]]));
   for (let round = 0; round < rounds; round++) {
     for (const [name, command] of Object.entries(commands)) {

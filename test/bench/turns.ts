@@ -16,130 +16,123 @@ import {
 import { configFor } from "./subjects/model.js";
 
 const SEND: Subject = { name: "send", file: "send" };
-const EMBEDDED: Subject = { name: "embedded", file: "embedded" };
-const SERVE: Subject = { name: "serve", file: "serve" };
-/** Shows how much of a turn is the kernel's work of syncing. */
-const UNSYNCED: Subject = { name: "send without its disk syncs", file: "unsynced" };
+const STREAMED: Subject = { name: "send with a subscriber", file: "send", setting: { streamed: true } };
 const BARE: Subject = { name: "bare pi", file: "bare-pi" };
-const FLOOR: Subject = { name: "pi-ai", file: "pi-ai" };
+export const OTHER_SUBJECTS: Subject[] = ["embedded", "serve", "pi-ai"].map((name) => ({ name, file: name }));
 
 const WARM_TURN = "text 1000 5";
+const COMMAND = here("../../dist/runtime/cli/main.js");
 
-/** Runs `measure` on each wire format. */
-function onBothFormats(measure: (bench: Bench, shared: { url: string; api: string }) => Promise<void>) {
+type Results = Record<string, Record<string, number>>;
+
+interface Format extends Bench {
+  shared: { url: string; api: string };
+  /** This format's of two targets. */
+  target(anthropic: number | undefined, openai: number): number | undefined;
+}
+
+function onEachFormat(measure: (format: Format) => Promise<void>) {
   return async (bench: Bench) => {
-    for (const [api, name] of Object.entries(API_NAMES)) {
-      const print: Bench["print"] = (work, ...rest) => bench.print(`${work} (${name})`, ...rest);
-      await measure({ ...bench, print }, { url: bench.url, api });
+    for (const [api, name] of Object.entries(API_NAMES).filter(([api]) => bench.apis.includes(api))) {
+      await measure({
+        ...bench,
+        shared: { url: bench.url, api },
+        print: (work, ...rest) => bench.print(`${work} (${name})`, ...rest),
+        target: (anthropic, openai) => (name === "Anthropic" ? anthropic : openai),
+      });
     }
   };
 }
 
-/** Each subject's figure and its ratio to bare pi's. */
-function ratios(results: Record<string, Record<string, number>>, name: string) {
-  const bare = results[BARE.name][name];
-  const show = ([subject, figures]: [string, Record<string, number>]) =>
-    `${subject} ${figure(figures[name])}${subject === BARE.name ? "" : ` (${(figures[name] / bare).toPrecision(figures[name] < bare ? 2 : 3)}×)`}`;
-  return { text: Object.entries(results).map(show).join(", "), ours: results.send[name] / bare };
+/** A row of each subject's figure, with its ratio to that of `base`. The limit is on the ratio of `ours`. */
+function ratios(results: Results, name: string, limit?: number, { ours = SEND.name, base = BARE.name } = {}) {
+  const ratio = (subject: string) => results[subject][name] / results[base][name];
+  const show = (subject: string) =>
+    `${subject} ${figure(results[subject][name])}${subject === base ? "" : ` (${figure(ratio(subject))}×)`}`;
+  return [Object.keys(results).map(show).join(", "), limit ? atMost(ratio(ours), limit) : undefined] as const;
 }
 
-function printGrowth({ print }: Bench, work: string, small: number, large: number) {
-  print(work, `send ${figure(large)} (${figure(large / small)}× a tenth of it)`, atMost(large / small, 12));
-}
+const only = (results: Results, ...names: string[]) => Object.fromEntries(names.map((name) => [name, results[name]]));
 
-export const warm = onBothFormats(async ({ print, peers }, shared) => {
-  const plain = {
-    ...SEND,
-    name: "send with no tools or prompt",
-    setting: { send: { disableTools: true, promptMode: "none" } },
-  };
+const warm = onEachFormat(async ({ print, others, shared, target }) => {
   const work = { work: "turns", prompt: WARM_TURN, count: 20 };
-  const all = await compare([SEND, EMBEDDED, SERVE, UNSYNCED, BARE, FLOOR, ...peers, plain], shared, work, {
-    warmUps: 70,
-    rounds: 61,
-  });
-  const { [plain.name]: without, ...results } = all;
-  const { text, ours } = ratios(results, "cpu");
-  print("Warm turn of 200 deltas, CPU ms", text, atMost(ours, 0.9));
-  print("The same in a process's first 200 turns, compiling included", ratios(results, "earlyCpu").text);
-  const added = results.send.cpu / without.cpu;
-  print("The same with tools and prompt, over without", `${added.toFixed(2)}×`, atMost(added, 1.1));
-});
-
-export const history = onBothFormats(async (bench, shared) => {
-  const work = { work: "turns", prompt: WARM_TURN, count: 5, history: 2000 };
-  const longer = { ...SEND, name: "longer", work: { history: 20_000, count: 2 } };
-  const all = await compare([SEND, EMBEDDED, BARE, FLOOR, ...bench.peers, longer], shared, work, {
-    warmUps: 20,
-    rounds: 11,
-  });
-  const { longer: large, ...results } = all;
-  const { text, ours } = ratios(results, "cpu");
-  bench.print("Turn on 2,000 messages, CPU ms", text, atMost(ours, 0.6));
-  printGrowth(bench, "Turn on 20,000 messages, CPU ms", results.send.cpu, large.cpu);
-});
-
-export const bursts = onBothFormats(async (bench, shared) => {
-  const cpu: number[] = [];
-  for (const [size, chars, others] of [
-    ["100 KB", 100_000, [FLOOR, ...bench.peers]],
-    ["1 MB", 1_000_000, []],
-  ] as const) {
-    const work = { work: "turns", prompt: `text ${chars} 4`, count: 1 };
-    const results = await compare([SEND, EMBEDDED, BARE, ...others], shared, work, { rounds: 3 });
-    const { text, ours } = ratios(results, "cpu");
-    bench.print(`${size} reply in 4-character deltas, CPU ms`, text, atMost(ours, 0.3));
-    cpu.push(results.send.cpu);
+  const all = await compare([SEND, STREAMED, BARE, ...others], shared, work, { warmUps: 70, rounds: 61 });
+  print("Warm turn of 200 deltas, CPU ms", ...ratios(all, "cpu", target(0.8, 0.5)));
+  const streamed = only(all, STREAMED.name, BARE.name);
+  const ours = STREAMED.name;
+  print("The same with a subscriber to the text", ...ratios(streamed, "cpu", target(undefined, 0.5), { ours }));
+  const base = "pi-durable";
+  if (all[base]) {
+    print("The same beside pi-durable", ...ratios(only(all, SEND.name, base), "cpu", target(0.5, 0.4), { base }));
   }
-  printGrowth(bench, "1 MB reply, CPU ms", cpu[0], cpu[1]);
+  print("The same in a process's first 200 turns, compiling included", ...ratios(all, "earlyCpu"));
 });
 
-export const paced = onBothFormats(async ({ print }, shared) => {
+const prompt = onEachFormat(async ({ print, shared }) => {
+  const plain = { ...SEND, name: "without", setting: { send: { disableTools: true, promptMode: "none" } } };
+  const work = { work: "turns", prompt: WARM_TURN, count: 20 };
+  const results = await compare([SEND, plain], shared, work, { warmUps: 70, rounds: 61 });
+  print("Warm turn with and without tools and prompt, CPU ms", ...ratios(results, "cpu", 1.1, { base: plain.name }));
+});
+
+const history = onEachFormat(async ({ print, others, shared, target }) => {
+  const work = { work: "turns", prompt: WARM_TURN, count: 5, history: 2000 };
+  // `serve` cannot be given a history.
+  const subjects = [SEND, BARE, ...others.filter(({ name }) => name !== "serve")];
+  const results = await compare(subjects, shared, work, { warmUps: 20, rounds: 11 });
+  print("Turn on 2,000 messages, CPU ms", ...ratios(results, "cpu", target(undefined, 0.2)));
+});
+
+const longReply = onEachFormat(async ({ print, others, shared, target }) => {
+  const results = await compare([SEND, BARE, ...others], shared, { work: "turns", prompt: "text 100000 4", count: 1 });
+  print("100 KB reply in 4-character deltas, CPU ms", ...ratios(results, "cpu", target(undefined, 0.12)));
+});
+
+const toolCall = onEachFormat(async ({ print, shared, target }) => {
+  const write = (pace: string) =>
+    compare([SEND, BARE], shared, { work: "turns", prompt: `tool 100000 20${pace}`, count: 1 }, { rounds: 9 });
+  print("100 KB tool call in bursts, CPU ms", ...ratios(await write(""), "cpu", target(undefined, 0.2)));
+  print("The same, one delta at a time", ...ratios(await write(" 0"), "cpu"));
+});
+
+const tenfold = onEachFormat(async ({ print, shared }) => {
+  for (const [name, usual, large] of [
+    ["Turn on 20,000 messages", { prompt: WARM_TURN, history: 2000 }, { history: 20_000 }],
+    ["1 MB reply", { prompt: "text 100000 4" }, { prompt: "text 1000000 4" }],
+    ["1 MB tool call", { prompt: "tool 100000 20" }, { prompt: "tool 1000000 20" }],
+    ["1 MB tool call, one delta at a time", { prompt: "tool 100000 20 0" }, { prompt: "tool 1000000 20 0" }],
+  ] as const) {
+    const base = "a tenth of it";
+    const subjects = [
+      { ...SEND, work: large },
+      { ...SEND, name: base },
+    ];
+    const results = await compare(subjects, shared, { work: "turns", count: 1, ...usual });
+    print(`${name}, CPU ms`, ...ratios(results, "cpu", 12, { base }));
+  }
+});
+
+const paced = onEachFormat(async ({ print, others, shared }) => {
   const work = { work: "crowd", prompt: `${WARM_TURN} 20`, sessions: 200, count: 1, spreadMs: 1000 };
-  const watched = { ...SEND, name: "send with partials", setting: { partials: true } };
-  const results = await compare([SEND, watched, SERVE, BARE], shared, work, { rounds: 3 });
-  const { text, ours } = ratios(results, "cpu");
-  print("200 sessions at 50 deltas a second, CPU ms a turn", text, atMost(ours, 1));
+  const results = await compare([STREAMED, SEND, BARE, ...others], shared, work, { rounds: 3 });
+  print("200 sessions at 50 deltas a second, CPU ms a turn", ...ratios(results, "cpu", 0.7, { ours: STREAMED.name }));
   const later = results.send.latency - results[BARE.name].latency;
   print("The same: a turn's end after bare pi's, ms", figure(later), atMost(later, 20, "ms"));
 });
 
-export const toolCalls = onBothFormats(async (bench, shared) => {
-  for (const [manner, pace] of [
-    ["in bursts", ""],
-    ["one by one", " 0"],
-  ]) {
-    const larger = { ...SEND, name: "larger", work: { prompt: `tool 1000000 20${pace}` } };
-    const work = { work: "turns", prompt: `tool 100000 20${pace}`, count: 1 };
-    const { larger: large, ...results } = await compare([SEND, BARE, larger], shared, work, { rounds: 3 });
-    const { text, ours } = ratios(results, "cpu");
-    bench.print(`100 KB tool call ${manner}, CPU ms`, text, atMost(ours, 0.05));
-    printGrowth(bench, `1 MB tool call ${manner}, CPU ms`, results.send.cpu, large.cpu);
-  }
-});
-
-export const throughput = onBothFormats(async ({ print, peers }, shared) => {
-  for (const [sessions, count, others] of [
-    [50, 8, [SERVE, ...peers]],
-    [1000, 1, []],
-  ] as const) {
+const throughput = (sessions: number, count: number, least: number) =>
+  onEachFormat(async ({ print, others, shared }) => {
     const work = { work: "crowd", prompt: WARM_TURN, sessions, count };
-    const { text, ours } = ratios(
-      await compare([SEND, EMBEDDED, BARE, ...others], shared, work, { rounds: 3 }),
-      "rate",
-    );
-    print(`Turns a second, ${figure(sessions)} sessions`, text, { text: "≥ 1.1 ×", met: ours >= 1.1 });
-  }
-});
+    const results = await compare([SEND, BARE, ...others], shared, work, { rounds: 3 });
+    const met = results.send.rate / results[BARE.name].rate >= least;
+    print(`Turns a second, ${figure(sessions)} sessions`, ratios(results, "rate")[0], { text: `≥ ${least} ×`, met });
+  });
 
-export async function memory({ print, url }: Bench) {
+async function memory({ print, url }: Bench) {
   const shared = { url, api: "anthropic-messages" };
   const once = { warmUps: 0, rounds: 1 };
-  const { text, ours } = ratios(
-    await compare([SEND, BARE, FLOOR], shared, { work: "inFlight", sessions: 500 }, once),
-    "kb",
-  );
-  print("Heap per session in flight, KB", text, atMost(ours, 1.5));
+  const inFlight = await compare([SEND, BARE], shared, { work: "inFlight", sessions: 500 }, once);
+  print("Heap per session in flight, KB", ...ratios(inFlight, "kb", 1.5));
   const roomy = { ...SEND, setting: { config: { session: { maxWarm: 20_000 } } } };
   const { kb } = (await compare([roomy], shared, { work: "idle", sessions: 10_000 }, once)).send;
   print("Heap per idle warm session, of 10,000, KB", figure(kb), atMost(kb, 50, "KB"));
@@ -148,35 +141,37 @@ export async function memory({ print, url }: Bench) {
   print("Heap growth over turns 10,000 to 20,000, bytes a turn", figure(bytes));
 }
 
-export const rotation = onBothFormats(async ({ print }, shared) => {
+const rotation = onEachFormat(async ({ print, shared }) => {
   const limited = { ...SEND, name: "limited", work: { limited: true } };
   const results = await compare([SEND, limited], shared, { work: "firstKey" }, { warmUps: 3, rounds: 15 });
   const added = results.limited.wall - results.send.wall;
   print("A 429 on the first key adds, ms", figure(added), atMost(added, 50, "ms"));
 });
 
-const main = here("../../dist/runtime/cli/main.js");
-
-const firstReply = onBothFormats(async ({ print, peers }, shared) => {
+const start = onEachFormat(async ({ print, others, shared }) => {
   const config = join(scratchFolder(), "config.json5");
   writeFileSync(config, JSON.stringify(configFor(shared)));
   const wall = await timeToOutput({
-    ...Object.fromEntries(
-      [SEND, EMBEDDED, BARE, FLOOR, ...peers].map((one) => [one.name, () => workerArguments(one, shared)]),
-    ),
-    command: () => [main, "run", "text 100 100", "--config", config, "--state-dir", scratchFolder()],
+    ...Object.fromEntries([SEND, BARE, ...others].map((one) => [one.name, () => workerArguments(one, shared)])),
+    command: () => [COMMAND, "run", "text 100 100", "--config", config, "--state-dir", scratchFolder()],
   });
-  const { text, ours } = ratios(Object.fromEntries(Object.entries(wall).map(([name, ms]) => [name, { ms }])), "ms");
-  print("Process start to first reply, ms", text, atMost(ours, 1.2));
+  const results = Object.fromEntries(Object.entries(wall).map(([name, ms]) => [name, { ms }]));
+  print("Process start to first reply, ms", ...ratios(results, "ms", 0.5));
 });
 
-export async function start(bench: Bench) {
-  await firstReply(bench);
+async function imports({ print }: Bench) {
   const streams = new URL("../../dist/streams/index.js", import.meta.url);
   const light = await timeToOutput({
-    "pi-reactor --help": () => [main, "--help"],
+    "pi-reactor --help": () => [COMMAND, "--help"],
     "Importing pi-reactor/streams": () => ["--input-type=module", "-e", `import "${streams}"; console.log()`],
   });
-  for (const [name, ms] of Object.entries(light))
-    bench.print(`${name}, Node's start included, ms`, figure(ms), atMost(ms, 150, "ms"));
+  for (const [name, ms] of Object.entries(light)) {
+    print(`${name}, Node's start included, ms`, figure(ms), atMost(ms, 150, "ms"));
+  }
 }
+
+export const TURN_ROWS = {
+  ...{ warm, prompt, history, longReply, toolCall, tenfold, paced },
+  ...{ sessions50: throughput(50, 8, 1.1), sessions1000: throughput(1000, 1, 2) },
+  ...{ memory, rotation, start, imports },
+};

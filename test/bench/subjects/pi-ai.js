@@ -1,9 +1,9 @@
 // The floor for anything built on pi as it comes: one streamed call, with no prompt, tools or session.
-import { streamSimple } from "@earendil-works/pi-ai/compat";
 import { historyOf, modelAt } from "./model.js";
 
-export function open(setting) {
+export async function open(setting) {
   const model = modelAt(setting);
+  const { streamSimple } = await import(`@earendil-works/pi-ai/api/${model.api}`);
   return {
     session(_key, history = 0) {
       const messages = historyOf(history, setting);

@@ -11,14 +11,14 @@ export async function open(setting) {
     async session(key, history = 0) {
       if (history) await seed(key, history, setting);
       const session = runtime.session(key);
-      return (prompt, onText) => turn(session, prompt, { onBlockReply: onText, ...setting.send }, setting.partials);
+      return (prompt, onText) => turn(session, prompt, { onBlockReply: onText, ...setting.send }, setting.streamed);
     },
   };
 }
 
-export async function turn(session, prompt, options, partials) {
+export async function turn(session, prompt, options, streamed) {
   const run = session.send(prompt, options);
-  if (partials) run.partials$.subscribe();
+  if (streamed) (run.text$ ?? run.partials$).subscribe();
   const { error } = await run.result;
   if (error) throw new Error(error.message);
 }
