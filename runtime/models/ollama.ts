@@ -2,6 +2,9 @@
 import { z } from "zod";
 import { type Endpoint, getJson } from "./get-json.ts";
 
+/** What Ollama serves by default on a machine with little or no GPU memory. */
+export const LEAST_WINDOW = 4096;
+
 /** Ollama reads each model's files to answer, which takes a while on a busy machine. */
 const ANSWER_MS = 10_000;
 

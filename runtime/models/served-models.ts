@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Credential } from "../auth/pool.ts";
 import { type Endpoint, getJson } from "./get-json.ts";
 import type { ModelSpec } from "./model.ts";
-import { installedModels, isOllamaName, type OllamaModel, showModel } from "./ollama.ts";
+import { installedModels, isOllamaName, LEAST_WINDOW, type OllamaModel, showModel } from "./ollama.ts";
 
 const tokens = z.number().int().positive().optional().catch(undefined);
 
@@ -22,12 +22,15 @@ type Software = "llama.cpp" | "ollama";
 
 export interface Listing {
   readonly software?: Software;
+  readonly assumedWindow?: number;
   /** Undefined if the server has no list. */
   readonly models?: readonly { id: string; aliases?: readonly string[]; contextWindow?: number; digest?: string }[];
 }
 
 export interface ServedModel extends OllamaModel {
   readonly software?: Software;
+  /** For when neither the server nor the configuration gives one. */
+  readonly assumedWindow?: number;
 }
 
 export function endpointOf(model: ModelSpec, { apiKey, baseUrl = model.baseUrl }: Credential): Endpoint {
@@ -54,7 +57,10 @@ export async function listModels(endpoint: Endpoint, ms: number, expectsOllama: 
   if (listed?.some((model) => model.owned_by === "llamacpp")) return { software: "llama.cpp", models };
   // Ollama has no list outside /v1. In the one there, every name has a tag and none has a window.
   const mayBeOllama = !expectsOllama && (models ?? []).every((model) => model.id.includes(":") && !model.contextWindow);
-  return (mayBeOllama && (await listOllama(endpoint, models ? undefined : ms))) || { models };
+  const found = mayBeOllama && (await listOllama(endpoint, models ? undefined : ms));
+  if (found) return found;
+  // An Ollama whose own API is out of reach cuts whatever exceeds its window, so the least is assumed.
+  return { models, ...(listed?.some((model) => model.owned_by === "library") && { assumedWindow: LEAST_WINDOW }) };
 }
 
 async function listOllama(endpoint: Endpoint, ms?: number): Promise<Listing | undefined> {
@@ -69,7 +75,7 @@ export async function servedModel(
   id: string,
   last?: ServedModel,
 ): Promise<ServedModel> {
-  const { software, models = [] } = listing;
+  const { software, assumedWindow, models = [] } = listing;
   if (software === "ollama") {
     const digest = models.find((model) => isOllamaName(model.id, id))?.digest;
     if (digest && digest === last?.digest) return last;
@@ -78,5 +84,5 @@ export async function servedModel(
   // With one model loaded, llama.cpp answers to any name.
   const only = software === "llama.cpp" && models.length === 1 ? models[0] : undefined;
   const listed = models.find((model) => model.id === id || model.aliases?.includes(id)) ?? only;
-  return { software, contextWindow: listed?.contextWindow };
+  return { software, assumedWindow, contextWindow: listed?.contextWindow };
 }

@@ -11,13 +11,12 @@ export function asServed(model: ModelSpec, served: ServedModel): ModelSpec {
   const isOllama = served.software === "ollama";
   const asked = isOllama && typeof model.params?.num_ctx === "number" ? model.params.num_ctx : undefined;
   const limits = [served.contextWindow, configured?.contextWindow, asked].filter((limit) => limit !== undefined);
-  const contextWindow = limits.length > 0 ? Math.min(...limits) : model.contextWindow;
-  const maxTokens = configured?.maxTokens ?? Math.min(model.maxTokens, Math.ceil(contextWindow / 4));
-  const sized = {
-    ...model,
-    ...(limits.length > 0 && { contextWindow, maxTokens }),
-    ...(isOllama && { api: "ollama" }),
+  const contextWindow = limits.length > 0 ? Math.min(...limits) : served.assumedWindow;
+  const sizes = contextWindow !== undefined && {
+    contextWindow,
+    maxTokens: configured?.maxTokens ?? Math.min(model.maxTokens, Math.ceil(contextWindow / 4)),
   };
+  const sized = { ...model, ...sizes, ...(isOllama && { api: "ollama" }) };
 
   const { capabilities, architecture } = served;
   if (!capabilities) return sized;

@@ -1,7 +1,7 @@
 // Ollama loads a model with the window that a request names, and loads it again whenever that changes.
 import { describeFailure } from "../../models/classify.ts";
 import type { ModelSpec } from "../../models/model.ts";
-import { loadedWindow } from "../../models/ollama.ts";
+import { LEAST_WINDOW, loadedWindow } from "../../models/ollama.ts";
 import { post, type Receiver } from "../wire/transport.ts";
 import type { ChatRequest } from "./request.ts";
 
@@ -10,8 +10,8 @@ export const CHAT_PATH = "/api/chat";
 /** Ollama's refusal of a prompt is one short sentence. */
 const MAX_REFUSAL_BYTES = 4096;
 
-/** Windows go in powers of two from Ollama's least default, so that a growing conversation seldom reloads the model. */
-const stepAbove = (tokens: number) => Math.max(4096, 2 ** Math.ceil(Math.log2(tokens)));
+/** Windows go in powers of two, so that a growing conversation seldom reloads the model. */
+const stepAbove = (tokens: number) => Math.max(LEAST_WINDOW, 2 ** Math.ceil(Math.log2(tokens)));
 
 /**
  * Posts with a window of at least the request's `num_ctx`, within the model's limit. That number is an estimate, so a
