@@ -37,6 +37,12 @@ export interface InboundMessage {
    */
   readonly senderAliases?: readonly string[];
   readonly senderName?: string;
+  /** The ids of the sender's roles in a Discord server. */
+  readonly senderRoles?: readonly string[];
+  /** The id of the Discord channel that holds this thread or forum post. */
+  readonly parentId?: string;
+  /** The id of the Slack workspace. */
+  readonly teamId?: string;
   /**
    * The sender's own words, without the mention of the bot that opened them, so that `@bot /new` reads `/new`. A line
    * in brackets stands for each file, place, contact and the like.

@@ -53,7 +53,7 @@ export const discordSchema = z.strictObject({ ...platform("https://discord.com/a
 export const slackSchema = z.strictObject({ ...platform("https://slack.com/api"), botToken: secret, appToken: secret });
 
 export const whatsappSchema = z.strictObject({
-  ...platform("https://graph.facebook.com/v23.0"),
+  ...platform("https://graph.facebook.com/v27.0"),
   ...webhook(8788, "/whatsapp"),
   token: secret,
   phoneNumberId: id.optional(),
