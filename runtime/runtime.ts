@@ -50,6 +50,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
     ...driverHost,
     drivers,
     onAbort: (address) => subagents.abort(address),
+    onReset: (address) => subagents.deleteDescendants(address),
     onDelete: (address) =>
       Promise.all([
         scheduler.removeSession(address.agentId, address.key),

@@ -20,7 +20,15 @@ const OPTION_NAMES = {
     ...(["images", "model", "thinkLevel", "authProfileId", "streamParams", "promptMode", "extraSystemPrompt"] as const),
     ...(["timeoutMs", "signal", "onBlockReply", "queueMode", "trigger", "lane", "disableTools", "toolsAllow"] as const),
     ...(["chunking", "enforceFinalTag", "blockReplyBreak", "finalAnswerOnly", "coalesceDelayMs"] as const),
-    ...(["reasoningLevel", "verboseLevel", "toolResultFormat", "spawnedBy", "announce", "relays"] as const),
+    ...([
+      "reasoningLevel",
+      "verboseLevel",
+      "toolResultFormat",
+      "spawnedBy",
+      "familyRoot",
+      "announce",
+      "relays",
+    ] as const),
   ]),
 };
 

@@ -20,6 +20,7 @@ export interface FaceHost extends DriverHost {
   closed?: boolean;
   /** Removes what is kept for a session outside its own store. */
   onDelete?(address: SessionAddress): Promise<unknown>;
+  onReset?(address: SessionAddress): Promise<void>;
   onAbort?(address: SessionAddress): Promise<void>;
 }
 
@@ -74,6 +75,7 @@ export class SessionFace implements Session {
 
   async reset(): Promise<void> {
     await this.#driver.reset();
+    await this.#host.onReset?.(this.#address);
   }
 
   async delete(): Promise<void> {

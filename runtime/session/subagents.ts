@@ -4,7 +4,6 @@ import { messageOf } from "../config/error.ts";
 import type { RunRequest, RunResult } from "../stores/run.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import { announcementOf } from "../tools/sessions/announcement.ts";
-import { descendantPrefix, descendsFrom } from "../tools/sessions/family.ts";
 import type { Tenant } from "../tools/sessions/session-tools.ts";
 import type { AgentServices } from "./agent-services.ts";
 import { requestOf } from "./request.ts";
@@ -27,9 +26,17 @@ export class Subagents {
   }
 
   tenant(agentId: string): Tenant {
+    const { family } = this.host.stores;
     return {
       summary: (key) => this.host.stores.summary(agentId, key),
-      descendants: (key) => this.host.stores.list(agentId, descendantPrefix(key)),
+      async addChild(parent, key, signal) {
+        await family.add(agentId, parent, key);
+        // A deletion that began meanwhile may have missed it.
+        if (signal.aborted) await family.remove(agentId, [key]);
+        signal.throwIfAborted();
+      },
+      ancestors: (key) => family.ancestors(agentId, key),
+      descendants: (key) => family.descendants(agentId, key),
       busyDescendants: (key) => this.#busy({ agentId, key }),
       toolNames: async (scope) => (await this.servicesOf(agentId).toolbox.select(scope)).map(({ name }) => name),
       session: (key) => this.sessionOf(agentId, key),
@@ -44,7 +51,9 @@ export class Subagents {
       const announcement = announcementOf(request, result);
       if (!announcement) return;
       // A report would bring the deleted session back, and would wait for a deletion that is waiting for this run.
-      if ([...this.#deleting].some((root) => root.agentId === agentId && descendsFrom(sessionKey, root.key))) return;
+      const ancestors = await this.host.stores.family.ancestors(agentId, sessionKey);
+      if (ancestors.length === 0) return;
+      if ([...this.#deleting].some((root) => root.agentId === agentId && ancestors.includes(root.key))) return;
       const agent = this.servicesOf(agentId);
       const parent = { agentId, key: announcement.key };
       const told = requestOf(parent, agent.isCustom, announcement.prompt, announcement.options);
@@ -61,24 +70,37 @@ export class Subagents {
     await Promise.all((await this.#busy(parent)).map((key) => this.host.drivers.open({ agentId, key }, agent).abort()));
   }
 
-  async delete(parent: SessionAddress): Promise<void> {
-    const { agentId } = parent;
-    const agent = this.servicesOf(agentId);
-    const deletion = { ...parent };
+  /** For a session that is deleted: its subagents go, and so does its own place in a family. */
+  async delete(address: SessionAddress): Promise<void> {
+    await this.deleteDescendants(address);
+    await this.host.stores.family.remove(address.agentId, [address.key]);
+  }
+
+  async deleteDescendants({ agentId, key: parent }: SessionAddress): Promise<void> {
+    const { family } = this.host.stores;
+    const deletion = { agentId, key: parent };
+    const deleted = new Set<string>();
     this.#deleting.add(deletion);
     try {
-      // One that is waiting for its lane has no transcript yet, so it may not be listed.
-      const busy = await this.#busy(parent);
-      const stored = await this.host.stores.list(agentId, descendantPrefix(parent.key));
-      const children = new Set([...busy, ...stored.map(({ key }) => key)]);
-      await Promise.all([...children].map((key) => this.host.drivers.open({ agentId, key }, agent).delete()));
+      // Until it is stopped, a subagent may spawn another.
+      for (;;) {
+        const keys = (await family.descendants(agentId, parent)).filter((key) => !deleted.has(key));
+        if (keys.length === 0) break;
+        await Promise.all(
+          keys.map((key) => this.host.drivers.open({ agentId, key }, this.servicesOf(agentId)).delete()),
+        );
+        for (const key of keys) deleted.add(key);
+      }
+      // Last, so that after a crash they can all be found again.
+      if (deleted.size > 0) await family.remove(agentId, [...deleted]);
     } finally {
       this.#deleting.delete(deletion);
     }
   }
 
   async #busy({ agentId, key: parent }: SessionAddress): Promise<string[]> {
-    const busy = await this.host.drivers.busy();
-    return busy.flatMap((other) => (other.agentId === agentId && descendsFrom(other.key, parent) ? other.key : []));
+    const descendants = new Set(await this.host.stores.family.descendants(agentId, parent));
+    const busy = descendants.size > 0 ? await this.host.drivers.busy() : [];
+    return busy.flatMap((other) => (other.agentId === agentId && descendants.has(other.key) ? other.key : []));
   }
 }

@@ -12,7 +12,6 @@ import { promptImages } from "../sandbox/images.ts";
 import type { Workspace } from "../sandbox/workspace.ts";
 import type { RunResult } from "../stores/run.ts";
 import type { EntryBody } from "../stores/transcript.ts";
-import { rootOf } from "../tools/sessions/family.ts";
 import { Answerer } from "./answerer.ts";
 import type { Step, Work } from "./chart.ts";
 import { Compactor } from "./compactor.ts";
@@ -200,7 +199,7 @@ export class Turn implements Work {
   async #openSession(): Promise<Workspace> {
     const { job, session } = this.setting;
     const { request, feed, bindings } = job;
-    const parentKey = request.spawnedBy === undefined ? undefined : rootOf(session.key);
+    const parentKey = request.familyRoot;
     const workspace = await bindings.agent.toolbox.workspace(session.key, bindings.workspaceDir, parentKey);
     for (const repair of await session.open(workspace.root, bindings.sessionId)) feed.warn(repair);
     await session.append(missingResults(session.conversation, request.id, () => true));

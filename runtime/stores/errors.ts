@@ -7,6 +7,9 @@ export function storageError(action: string, cause: unknown): ReactorError {
   return new ReactorError("storage", `Could not ${action}: ${messageOf(cause)}`, { cause });
 }
 
+/** `storageError` for a promise's `catch`. */
+export const failedTo = (action: string) => (cause: unknown) => Promise.reject(storageError(action, cause));
+
 export function leaseLost(what: string): ReactorError {
   return new ReactorError(
     "lease_lost",

@@ -46,6 +46,8 @@ export interface RunOptions extends ReplySettings {
   readonly toolsAllow?: readonly string[];
   /** The key of the session that started this one. */
   readonly spawnedBy?: string;
+  /** For a subagent's run: the key of the session at the head of its family, whose workspace it shares. */
+  readonly familyRoot?: string;
   /** For a subagent's run: the options of the run in `spawnedBy` that is to be told its result. */
   readonly announce?: RunOptions;
   /** How many such reports lie between this run and a user's message. */

@@ -1,4 +1,7 @@
-// The seam between sessions and where they are kept: files by default, PostgreSQL in a cluster.
+// The seam between sessions and where they are kept: SQLite and files by default, PostgreSQL in a cluster.
+import type { Approval, Approvals, AskedApproval } from "./approvals.ts";
+import type { Family } from "./family.ts";
+import type { Jobs } from "./jobs.ts";
 import type { RunReply, RunRequest, RunResult } from "./run.ts";
 import type { Entry, Transcript, TranscriptHeader } from "./transcript.ts";
 
@@ -13,7 +16,7 @@ export interface SessionAddress {
 /** The right to write one session. A write under a lease that was lost or released rejects. */
 export interface Lease {
   readonly token: string;
-  /** False only if nobody has written the session since this `SessionStore` last held it. */
+  /** False only if nobody has written the session since this `SessionStore` last held it. Decisions do not count. */
   readonly changed: boolean;
   release(): Promise<void>;
 }
@@ -56,6 +59,8 @@ export interface TranscriptStore {
   /** Needs no lease and changes nothing. Undefined if nothing is stored. */
   read(): Promise<Transcript | undefined>;
   parts(): TranscriptParts;
+  /** The transcripts that `restart` put away, oldest first. Needs no lease. */
+  archives(): Promise<readonly Transcript[]>;
   /** True only if nobody has changed the transcript since this store last held it. Needs no lease. */
   isAsLeft?(): boolean;
   /** Reads the transcript for writing: creates it from `header` if there is none, and repairs or migrates it. */
@@ -76,6 +81,10 @@ export interface StoredRun {
   readonly replies: readonly RunReply[];
   /** How many of the replies, from the first, are confirmed. */
   readonly confirmed: number;
+  /** In the order of asking, if it asked for any. Settling removes those that are undecided. */
+  readonly approvals?: readonly Approval[];
+  /** Set while one of its approvals is undecided. */
+  readonly parked?: true;
   readonly result?: RunResult;
   /** The host has the result, and no reply is left to offer. */
   readonly settled: boolean;
@@ -85,15 +94,18 @@ export interface StoredRun {
 export interface Inbox {
   /** Stores the request, unless its id is known: then it resolves with that run. */
   accept(lease: Lease, request: RunRequest): Promise<StoredRun | undefined>;
-  /** The runs that are not settled, oldest first. */
+  /** The runs that are neither settled nor parked, oldest first. */
   pending(lease: Lease): Promise<readonly StoredRun[]>;
   start(lease: Lease, runId: string): Promise<void>;
-  /** Call it before the tool runs: it rejects if the lease is lost. Synced. */
+  /** Call it before the tool runs: it rejects if the lease is lost. Synced, after the transcript. */
   startTool(lease: Lease, runId: string, callId: string): Promise<void>;
   /** Takes back the last `start`: the run was put aside on purpose. */
   suspend(lease: Lease, runId: string): Promise<void>;
   finish(lease: Lease, result: RunResult): Promise<void>;
+  /** Syncs the transcript first: from here on, only that has the message. */
   settle(lease: Lease, runId: string): Promise<void>;
+  /** Any run that is remembered. Needs no lease. */
+  get(runId: string): Promise<StoredRun | undefined>;
   /** The latest runs, oldest first. Needs no lease. */
   recent(limit: number): Promise<readonly StoredRun[]>;
 }
@@ -112,6 +124,10 @@ export interface SessionStore {
   readonly transcript: TranscriptStore;
   readonly inbox: Inbox;
   readonly outbox: OutboxStore;
+  readonly approvals: {
+    /** Parks each one's run, `origin.runId`. An id that is known changes nothing. Synced, after the transcript. */
+    ask(lease: Lease, approvals: readonly AskedApproval[]): Promise<void>;
+  };
   /** Removes all that is stored for the session, archives and backups included. */
   erase(lease: Lease): Promise<void>;
 }
@@ -125,13 +141,13 @@ export interface SessionSummary extends SessionAddress {
 export interface DocumentSpec<T> {
   /** A relative path with no extension, such as `agents/main/agent/auth-state`. */
   readonly name: string;
-  /** A path that the host chose, in place of the one that follows from the name. */
+  /** On one machine, keep it in this file and not in a row. */
   readonly file?: string;
   /** Validates what is stored, or gives the empty value for `undefined`. If it throws, nothing is overwritten. */
   parse(stored: unknown): T;
 }
 
-/** A small JSON value that processes share: cooldowns, OAuth tokens, scheduled jobs, chats' settings. */
+/** A small JSON value that processes share: cooldowns, OAuth tokens, chats' settings. */
 export interface Document<T extends { readonly version: number }> {
   /** Cheap, and the same object, while nothing has changed. */
   read(): Promise<T>;
@@ -143,12 +159,15 @@ export interface Document<T extends { readonly version: number }> {
 
 export interface Stores {
   session(address: SessionAddress): SessionStore;
-  /** The latest first. With `keyPrefix`, only those whose key begins so, without reading the others. */
-  list(agentId?: string, keyPrefix?: string): Promise<readonly SessionSummary[]>;
+  /** The latest first. */
+  list(agentId?: string): Promise<readonly SessionSummary[]>;
   /** What `list` says of the session that a key leads to. */
   summary(agentId: string, key: string): Promise<SessionSummary | undefined>;
-  /** The sessions that have a run which is not settled. */
+  /** The sessions that have a run which is neither settled nor parked. */
   unsettled(): Promise<readonly SessionAddress[]>;
+  readonly approvals: Approvals;
+  readonly jobs: Jobs;
+  readonly family: Family;
   document<T extends { readonly version: number }>(spec: DocumentSpec<T>): Document<T>;
   close(): Promise<void>;
 }

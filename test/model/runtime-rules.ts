@@ -1,8 +1,9 @@
 // What must hold for any run, whatever the chart does. Judged from outside: requests, replies, events and files.
-import { readdirSync } from "node:fs";
+
 import { expect, vi } from "vitest";
 import type { ModelCall, RunResult, RuntimeEvent } from "../../runtime/index.ts";
 import type { ScriptedProvider, ScriptedRequest } from "../../runtime/testing/index.ts";
+import { leasesIn } from "../support/state-database.ts";
 
 const MOST_REQUESTS = 40;
 
@@ -67,10 +68,7 @@ export function callsWhileCooling(calls: readonly ModelCall[], rateLimitMs: numb
 
 export const timerCount = () => process.getActiveResourcesInfo().filter((kind) => kind === "Timeout").length;
 
-export const locksIn = (stateDir: string) =>
-  readdirSync(stateDir, { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith(".lease"));
-
 export async function expectNothingLeft(provider: ScriptedProvider, stateDir: string) {
   await vi.waitFor(() => expect(provider.openConnections).toBe(0), { timeout: 10_000 });
-  await vi.waitFor(() => expect(locksIn(stateDir)).toEqual([]), { timeout: 10_000 });
+  await vi.waitFor(() => expect(leasesIn(stateDir)).toEqual([]), { timeout: 10_000 });
 }

@@ -3,7 +3,8 @@ import { first, firstValueFrom } from "rxjs";
 import { expect, test } from "vitest";
 import { failureScenarios, type Scenario, type ScriptedApi } from "../../runtime/testing/index.ts";
 import { WIRE_FORMATS } from "../support/bot.ts";
-import { callsWhileCooling, expectNothingLeft, judgeRun, locksIn, timerCount } from "./runtime-rules.ts";
+import { leasesIn } from "../support/state-database.ts";
+import { callsWhileCooling, expectNothingLeft, judgeRun, timerCount } from "./runtime-rules.ts";
 import { stage } from "./stage.ts";
 import { LEAF_STATES } from "./states.ts";
 
@@ -50,7 +51,7 @@ test.each(stoppable)("an abort in %s leaves no timer, socket or lock, and the se
   const run = send();
   let locksHeld: string[] = [];
   session.state$.pipe(first((entered) => entered === state)).subscribe(() => {
-    locksHeld = locksIn(stateDir);
+    locksHeld = leasesIn(stateDir);
     run.abort();
   });
 

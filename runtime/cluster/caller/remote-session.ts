@@ -13,7 +13,6 @@ import { digest } from "../../stores/postgres/database.ts";
 import { sessionRow } from "../../stores/postgres/leases.ts";
 import type { RunRequest } from "../../stores/run.ts";
 import type { SessionAddress } from "../../stores/stores.ts";
-import { rootOf } from "../../tools/sessions/family.ts";
 import type { Connection } from "../connection.ts";
 import type { Errand, Outcome } from "../postgres/errand-rows.ts";
 import type { Sender, SentRuns } from "../postgres/sent-runs.ts";
@@ -59,7 +58,7 @@ export class RemoteSession implements SessionDriver {
     if (!isNew) return feed.run;
     const sender: Sender = caller
       ? { caller: caller.id, card: caller.cardFor(agentId) }
-      : { like: { agentId, key: rootOf(key) } };
+      : { like: { agentId, key: request.familyRoot ?? key } };
     inOrder(this.#id, () => this.#post(run, sender)).then(feed.accepted.resolve, (error) => {
       feed.accepted.reject(error);
       run.abandon(failureOf(error));

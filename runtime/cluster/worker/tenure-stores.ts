@@ -60,6 +60,7 @@ export class TenureStores<H extends Hold> {
       transcript: {
         read: () => store().transcript.read(),
         parts: () => store().transcript.parts(),
+        archives: () => store().transcript.archives(),
         open: (lease, ...rest) => write(lease, (real) => real.transcript.open(lease, ...rest)),
         append: (lease, ...rest) => write(lease, (real) => real.transcript.append(lease, ...rest)),
         restart: (lease, ...rest) => write(lease, (real) => real.transcript.restart(lease, ...rest)),
@@ -75,8 +76,10 @@ export class TenureStores<H extends Hold> {
           this.holds.get(id)?.finished(result.runId);
         },
         settle: nothing,
+        get: (runId) => store().inbox.get(runId),
         recent: (limit) => store().inbox.recent(limit),
       },
+      approvals: { ask: (lease, approvals) => write(lease, (real) => real.approvals.ask(lease, approvals)) },
       outbox: {
         add: (lease, replies) => write(lease, (real) => real.outbox.add(lease, replies)),
         confirm: nothing,

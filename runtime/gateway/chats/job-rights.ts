@@ -1,17 +1,15 @@
 import type { Config } from "../../config/schema.ts";
+import type { Job } from "../../stores/jobs.ts";
 import type { Stores } from "../../stores/stores.ts";
-import { type Job, jobsDocument } from "../../tools/cron/jobs.ts";
 import { rightsOf } from "./access.ts";
 
 /**
  * Holds scheduled jobs to what their authors may do now. A stranger's are paused and not removed, so that a slip in
  * `allowFrom` loses nothing. An owner's rights, once taken from a job, are not given back.
  */
-export async function reviewJobs(stores: Pick<Stores, "document">, config: Config): Promise<void> {
-  const document = jobsDocument(stores);
-  const { jobs } = await document.read();
-  if (jobs.every((job) => reviewed(job, config) === job)) return;
-  await document.update((stored) => ({ ...stored, jobs: stored.jobs.map((job) => reviewed(job, config)) }));
+export async function reviewJobs({ jobs }: Pick<Stores, "jobs">, config: Config): Promise<void> {
+  const outdated = (await jobs.all()).filter((job) => reviewed(job, config) !== job);
+  await Promise.all(outdated.map((job) => jobs.change(job, (current) => reviewed(current, config))));
 }
 
 function reviewed(job: Job, config: Config): Job {

@@ -57,10 +57,6 @@ export function syncFile(file: string): Promise<void> {
   return sync(file, "r+", flushData);
 }
 
-export function syncDescriptor(fd: number): Promise<void> {
-  return withSyncThread(() => flushData(fd));
-}
-
 /** Makes the folder's list of names durable. Windows has no such call. */
 export async function syncFolder(folder: string): Promise<void> {
   if (process.platform !== "win32") await sync(folder, "r", flushAll);
@@ -105,26 +101,36 @@ export function isAtRest({ ctimeMs }: { readonly ctimeMs: number }): boolean {
 const draftOf = (file: string) => `${file}.tmp`;
 
 /** Removes a file whose lock the caller holds, and any draft of it that a crash left. */
-export async function removeFile(file: string): Promise<void> {
+export function removeFile(file: string): void {
   for (const path of [draftOf(file), file]) rmSync(path, { force: true });
-  await syncFolder(dirname(file));
 }
+
+/** Runs a step only while a lease is held, so that nobody can take it in the middle. */
+export type Fence = (step: () => void) => Promise<void>;
 
 /**
  * Replaces a file whose lock the caller holds, so that a crash leaves the old content or the new. `fill` writes the
  * draft. `beforeSwap` runs at the last moment, and may throw to call it off.
  */
-export async function replaceFile(file: string, fill: (draft: string) => Promise<void>, beforeSwap: () => void) {
+export async function replaceFile(
+  file: string,
+  fill: (draft: string) => Promise<void>,
+  beforeSwap?: () => void,
+  fence: Fence = async (step) => step(),
+) {
   const draft = draftOf(file);
-  rmSync(draft, { force: true });
+  const removeDraft = () => fence(() => rmSync(draft, { force: true }));
+  await removeDraft();
   try {
+    await makeFolder(dirname(file));
     await fill(draft);
     await syncFile(draft);
-    beforeSwap();
-    renameSync(draft, file);
+    await fence(() => {
+      beforeSwap?.();
+      renameSync(draft, file);
+    });
   } catch (error) {
-    // After a takeover, the draft's name is the new holder's.
-    if (codeOf(error) !== "lease_lost") rmSync(draft, { force: true });
+    await removeDraft();
     throw error;
   }
   await syncFolder(dirname(file));

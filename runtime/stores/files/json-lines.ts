@@ -90,15 +90,6 @@ export async function readRecordsAt(file: string, spans: readonly Span[]): Promi
   return records;
 }
 
-export function endsWith(file: string, ascii: string): boolean {
-  const tail = peek(file, (fd) => {
-    const buffer = Buffer.alloc(ascii.length);
-    readSync(fd, buffer, 0, ascii.length, Math.max(0, fstatSync(fd).size - ascii.length));
-    return buffer.toString("latin1");
-  });
-  return tail === ascii;
-}
-
 /** Lines for `records`, in pieces that are worth a write each and stay far below the limit of a string. */
 export function* toLines(records: Iterable<object>): Generator<string> {
   let chunk = "";

@@ -1,111 +1,69 @@
-// Finds the sessions in a state folder, reading only the first or last line of each file.
-
+// Lists a state folder's sessions. Rows say what they are, and the folders which there are: a transcript may have been
+// copied in, removed, or added to by pi.
 import { statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import { codeOf } from "../../config/error.ts";
-import { isRecord } from "../../config/values.ts";
 import { storageError } from "../errors.ts";
-import type { Document, SessionAddress, SessionSummary } from "../stores.ts";
+import { bodies, digest, type Sql } from "../sql.ts";
+import type { SessionAddress, SessionSummary } from "../stores.ts";
 import { fileDocument } from "./file-document.ts";
-import { IDLE_LINE } from "./journal.ts";
-import { readJournal } from "./journal-records.ts";
-import { endsWith, readFirstRecord } from "./json-lines.ts";
-import { fileNameOf, JOURNAL, readablePart, TRANSCRIPT, transcriptPath } from "./names.ts";
+import { readFirstRecord } from "./json-lines.ts";
+import { addressOf, fileNameOf, TRANSCRIPT } from "./names.ts";
 import { isHeader } from "./transcript-reader.ts";
 
 const FILES_PER_TICK = 200;
 
-interface Found {
-  readonly agentId: string;
-  /** The transcript's path, and its name with no ending. */
-  readonly file: string;
-  readonly name: string;
-}
-
-/** Holds the id of an agent whose folder's name does not give it back. */
-export function agentLabel(folder: string): Document<{ readonly version: 1; readonly id?: string }> {
-  return fileDocument(join(folder, "agent.json"), {
-    name: "agent",
-    parse: (stored) =>
-      isRecord(stored) && typeof stored.id === "string" ? { version: 1, id: stored.id } : { version: 1 },
-  });
-}
-
 /** The latest first. */
-export async function listSessions(stateDir: string, agentId?: string, keyPrefix = ""): Promise<SessionSummary[]> {
+export async function listSessions(stateDir: string, sql: Sql, onlyAgent?: string): Promise<SessionSummary[]> {
   const sessions: SessionSummary[] = [];
-  const readable = readablePart(keyPrefix);
-  const mayMatch = (name: string) => name.startsWith(readable) || name.startsWith(keyPrefix);
-  for await (const found of find(stateDir, TRANSCRIPT, agentId, mayMatch)) {
-    const summary = summaryOf(found);
-    if (summary?.key.startsWith(keyPrefix)) sessions.push(summary);
+  for await (const { agentId, folder, names } of sessionFolders(stateDir, sql, onlyAgent)) {
+    for (const [count, name] of names.filter((name) => name.endsWith(TRANSCRIPT)).entries()) {
+      if (count % FILES_PER_TICK === 0) await breathe();
+      const summary = await summaryOf(stateDir, sql, agentId, join(folder, name));
+      if (summary) sessions.push(summary);
+    }
   }
   return sessions.sort((a, b) => b.updatedAt - a.updatedAt);
 }
 
-export function findSession(stateDir: string, agentId: string, key: string): SessionSummary | undefined {
-  const summary = summaryOf({ agentId, file: transcriptPath(stateDir, agentId, key), name: fileNameOf(key) });
-  return summary?.key === key ? summary : undefined;
-}
-
-function summaryOf(found: Found): SessionSummary | undefined {
-  const header = readFirstRecord(found.file);
-  if (!isHeader(header)) return undefined;
-  const stats = statSync(found.file, { throwIfNoEntry: false });
+export async function summaryOf(stateDir: string, sql: Sql, agentId: string, file: string) {
+  const stats = statSync(file, { throwIfNoEntry: false });
   if (!stats) return undefined;
-  const address = addressOf(found, header.sessionKey);
-  return { ...address, sessionId: header.id, updatedAt: Math.floor(stats.mtimeMs), bytes: stats.size };
+  const size = { updatedAt: Math.floor(stats.mtimeMs), bytes: stats.size };
+  const [row] = await sql.read<{ address: string; id: string | null }>(
+    "SELECT address, CASE WHEN bytes = $2 AND updated_at = $3 THEN transcript_id END AS id FROM sessions WHERE id = $1",
+    [digest(relative(stateDir, file)), size.bytes, size.updatedAt],
+  );
+  const header = row?.id ? { type: "session", id: JSON.parse(row.id) } : readFirstRecord(file);
+  if (!isHeader(header)) return undefined;
+  const stored: SessionAddress | undefined = row && JSON.parse(row.address);
+  const key = stored && stored.file === undefined ? stored.key : header.sessionKey;
+  return { ...addressOf(agentId, file, key), sessionId: header.id, ...size } satisfies SessionSummary;
 }
 
-export async function findUnsettled(stateDir: string): Promise<SessionAddress[]> {
-  const addresses: SessionAddress[] = [];
-  for await (const found of find(stateDir, TRANSCRIPT + JOURNAL)) {
-    if (endsWith(found.file + JOURNAL, IDLE_LINE)) continue;
-    const unsettled = await readJournal(found.file + JOURNAL).then(
-      ({ runs, settled }) => runs.size > settled.length,
-      // It may hold messages. Opening that one session reports the fault, and the others still resume.
-      () => true,
-    );
-    if (unsettled) addresses.push(addressOf(found, readFirstRecord(found.file)?.sessionKey));
-  }
-  return addresses;
-}
-
-/** A file that no key leads to, such as one that was copied in, goes by its name and needs its path. */
-function addressOf({ agentId, file, name }: Found, keyInHeader: unknown): SessionAddress {
-  const leadsHere = (key: unknown): key is string => typeof key === "string" && fileNameOf(key) === name;
-  if (leadsHere(keyInHeader)) return { agentId, key: keyInHeader };
-  if (leadsHere(name)) return { agentId, key: name };
-  const key = readFirstRecord(file + JOURNAL)?.sessionKey;
-  return leadsHere(key) ? { agentId, key } : { agentId, key: name, file };
-}
-
-async function* find(
-  stateDir: string,
-  ending: string,
-  onlyAgent?: string,
-  wanted = (_name: string) => true,
-): AsyncGenerator<Found> {
+export async function* sessionFolders(stateDir: string, sql: Sql, onlyAgent?: string) {
   const agents = join(stateDir, "agents");
-  let count = 0;
   for (const agent of onlyAgent === undefined ? await namesIn(agents) : [fileNameOf(onlyAgent)]) {
     const folder = join(agents, agent, "sessions");
     const names = await namesIn(folder);
-    if (names.length === 0) continue;
-    const label = agent.includes("~") ? await agentLabel(join(agents, agent)).read() : undefined;
-    const agentId = onlyAgent ?? label?.id ?? agent;
-    for (const entry of names) {
-      if (!wanted(entry) || !entry.endsWith(ending)) continue;
-      if (++count % FILES_PER_TICK === 0) await breathe();
-      const name = entry.slice(0, -ending.length);
-      yield { agentId, file: join(folder, name + TRANSCRIPT), name };
-    }
+    if (names.length > 0) yield { agentId: onlyAgent ?? (await agentIdOf(agents, agent, sql)), folder, names };
   }
 }
 
-function namesIn(folder: string): Promise<string[]> {
+/** A name with a hash does not give the id back. 0.1.0 kept that in `agent.json`. */
+async function agentIdOf(agents: string, name: string, sql: Sql): Promise<string> {
+  if (!name.includes("~")) return name;
+  const parse = (stored: unknown) => ({ version: 1, id: undefined as string | undefined, ...(stored as object) });
+  const { id } = await fileDocument(join(agents, name, "agent.json"), { name: "agent", parse }).read();
+  const rows = sql.read<{ body: string }>("SELECT address AS body FROM sessions WHERE agent = $1 LIMIT 1", [
+    digest(name),
+  ]);
+  return (await bodies<SessionAddress>(rows).then(([address]) => id ?? address?.agentId)) ?? name;
+}
+
+export function namesIn(folder: string): Promise<string[]> {
   return readdir(folder).catch((error) => {
     if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return [];
     throw storageError(`list ${folder}`, error);

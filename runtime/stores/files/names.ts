@@ -1,10 +1,10 @@
 // Where things lie in the state folder.
 import { createHash, randomBytes } from "node:crypto";
 import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
+import type { SessionAddress } from "../stores.ts";
 
 export const TRANSCRIPT = ".jsonl";
-export const JOURNAL = ".journal";
 
 const PLAIN = /^[a-z0-9][a-z0-9_-]{0,63}$/;
 const WINDOWS_DEVICE = /^(con|prn|aux|nul|com\d|lpt\d)$/;
@@ -17,13 +17,11 @@ export function fileNameOf(text: string): string {
   if (PLAIN.test(text) && !WINDOWS_DEVICE.test(text)) return text;
   // UTF-8 would turn all lone surrogates into the same character.
   const hash = createHash("sha256").update(text, "utf16le").digest("hex").slice(0, 32);
-  return `${readablePart(text) || "_"}~${hash}`;
-}
-
-/** How the name of every text that begins with `text` begins, unless that name is plain. */
-export function readablePart(text: string): string {
-  const start = text.slice(0, 48).toLowerCase();
-  return start.match(/[a-z0-9]+/g)?.join("-") ?? "";
+  const readable = text
+    .slice(0, 48)
+    .toLowerCase()
+    .match(/[a-z0-9]+/g);
+  return `${readable?.join("-") ?? "_"}~${hash}`;
 }
 
 export function agentFolder(stateDir: string, agentId: string): string {
@@ -45,14 +43,18 @@ export function chosenPath(file: string): string {
   }
 }
 
-/** A new name beside `file`, such as `chat.jsonl.20260301T101500Z-3fa9c1.bak`. */
-export function copyPath(file: string, kind: "bak" | "archive"): string {
+/** What to add to a transcript's name for a new copy of it, such as `.20260301T101500Z-3fa9c1.bak`. */
+export function copyEnding(kind: "bak" | "archive"): string {
   const time = new Date().toISOString().replace(/[-:]|\.\d+/g, "");
-  return `${file}.${time}-${randomBytes(3).toString("hex")}.${kind}`;
+  return `.${time}-${randomBytes(3).toString("hex")}.${kind}`;
 }
 
-/** Whether the file `name` is the journal, a copy or a leftover of the transcript called `transcript`. */
-export function belongsTo(transcript: string, name: string): boolean {
-  const companion = /^(\.journal)?(\.tmp|\.\d{8}T\d{6}Z-[0-9a-f]{6}\.(bak|archive))?$/;
-  return name.startsWith(transcript) && companion.test(name.slice(transcript.length));
+/** Matches that ending, and those of what 0.1.0 left beside a transcript. */
+export const COPY_ENDING = /(\.journal)?\.(tmp|\d{8}T\d{6}Z-[0-9a-f]{6}\.(bak|archive))$/;
+
+/** The address of a transcript in `sessions/`. One that no key leads to goes by its name, and needs its path. */
+export function addressOf(agentId: string, file: string, knownKey: unknown): SessionAddress {
+  const name = basename(file, TRANSCRIPT);
+  const key = [knownKey, name].find((text): text is string => typeof text === "string" && fileNameOf(text) === name);
+  return key === undefined || !file.endsWith(TRANSCRIPT) ? { agentId, key: name, file } : { agentId, key };
 }

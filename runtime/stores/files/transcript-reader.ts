@@ -10,7 +10,7 @@ import { type JsonObject, readRecords } from "./json-lines.ts";
 
 const VERSION = 3;
 
-export interface TranscriptFile {
+export interface TranscriptContent {
   readonly header: TranscriptHeader;
   readonly entries: readonly Entry[];
   /** Why the file should be rewritten, as clauses. */
@@ -25,7 +25,10 @@ export function isHeader(record: JsonObject | undefined): record is JsonObject &
  * Undefined if the file is missing or blank. Rejects if it is not a transcript that we can read.
  * `spots` is filled with where each entry lies.
  */
-export async function readTranscript(file: string, spots?: (Spot | undefined)[]): Promise<TranscriptFile | undefined> {
+export async function readTranscript(
+  file: string,
+  spots?: (Spot | undefined)[],
+): Promise<TranscriptContent | undefined> {
   let start: { header: TranscriptHeader; version: number; tree: EntryTree } | undefined;
 
   const faults = await readRecords(file, {

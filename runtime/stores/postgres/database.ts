@@ -1,13 +1,15 @@
 // Connections to PostgreSQL that ride out a restart.
-import { createHash } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { Socket } from "node:net";
-import { setTimeout as sleep } from "node:timers/promises";
 import type pg from "pg";
-import { LONGEST_TIMER_MS } from "../../../streams/settings.ts";
+import { retry } from "../../async/retry.ts";
+import { MAX_TIMER_MS } from "../../async/timeout.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
 import { loadOptional } from "../../config/optional-package.ts";
 import { storesClosed } from "../errors.ts";
+import { digest, type Sql } from "../sql.ts";
+
+export { digest };
 
 export interface PostgresOptions {
   /** Such as `postgres://user:password@host:5432/database`. */
@@ -24,32 +26,25 @@ interface Patience {
   readonly since?: number;
 }
 
-export interface Transaction {
-  query<Row extends object>(sql: string, values?: unknown[]): Promise<Row[]>;
-  commit(): Promise<void>;
-  /** Gives the connection back, and rolls back unless `commit` succeeded. Must be called; may be called twice. */
-  end(): void;
-}
-
 export const DEFAULT_SCHEMA = "pi_reactor";
 /** With the version: on Node 20, npm would pick pg-boss 10. */
 export const PACKAGES = "pg pg-boss@12";
 
 /** How long past its deadline a closing process waits for the database's answers. */
 const LAST_WRITES_MS = 5000;
-const MAX_RETRY_DELAY_MS = 500;
+const RETRIES = { firstMs: 10, maxMs: 700, jitter: 0.6 };
+const TABLE =
+  /\b(FROM|INTO|UPDATE|JOIN) (sessions|transcript_lines|runs|replies|errands|approvals|jobs|job_counts|subagents|documents)\b/g;
 /** Lost connections, shutdown and start-up, too many clients, deadlocks, a standby, and an idle transaction cut off. */
 const PASSING_FAULT = /^(08|57P0[123]|53300|40001|40P01|25006|25P03)/;
 
-/** A key of fixed length for any string. An index takes neither long values nor NUL. */
-export function digest(text: string): string {
-  return createHash("sha256").update(text, "utf16le").digest("hex").slice(0, 32);
+/** A statement that is shared with SQLite, for the tables in `schema`. */
+export function inSchema(schema: string, statement: string): string {
+  return statement.replace(TABLE, `$1 ${schema}.$2`).replaceAll("json_each(", "json_array_elements(");
 }
 
-export class Database {
+export class Database implements Sql {
   readonly #statements: pg.Pool;
-  /** Apart from the others, so that a slow transaction can never hold up the renewal of a lease. */
-  readonly #transactions: pg.Pool;
   readonly #attempts = new Set<Promise<unknown>>();
   /** By their text. A connection parses and plans a named statement only once. */
   readonly #names = new Map<string, string>();
@@ -75,10 +70,8 @@ export class Database {
     this.#config = { ...config, stream: () => new Socket({ signal }) };
     // A connection that breaks also fails the query that uses it, or is replaced if there is none.
     const ignore = () => {};
-    const createPool = () =>
-      new driver.Pool(this.#config).on("error", ignore).on("connect", (client) => client.on("error", ignore));
-    this.#statements = createPool();
-    this.#transactions = createPool();
+    this.#statements = new driver.Pool(this.#config).on("error", ignore);
+    this.#statements.on("connect", (client) => client.on("error", ignore));
   }
 
   /** Connects to nothing yet. */
@@ -105,6 +98,16 @@ export class Database {
     return this.persist(async () => (await this.attempt<Row>(sql, values)).rows, patience);
   }
 
+  read<Row extends object>(statement: string, values?: readonly unknown[]): Promise<Row[]> {
+    return this.query(inSchema(this.schema, statement), values);
+  }
+
+  readonly write = this.read;
+
+  async purge(statement: string, values: readonly unknown[]): Promise<void> {
+    await this.read(statement, values);
+  }
+
   /** One try, which rejects with the driver's own error. */
   async attempt<Row extends object>(text: string, values: readonly unknown[] = []): Promise<pg.QueryResult<Row>> {
     this.#hangUp.signal.throwIfAborted();
@@ -114,57 +117,24 @@ export class Database {
     return this.#statements.query<Row>({ name, text, values: [...values] });
   }
 
-  /** A connection outside the pools, not yet connected, which is the caller's to end. */
+  /** A connection outside the pool, not yet connected, which is the caller's to end. */
   client(): pg.Client {
     return new this.driver.Client(this.#config);
-  }
-
-  /** Nothing in a transaction is retried. The server rolls it back if it hears nothing for `idleMs`. */
-  async begin(idleMs: number): Promise<Transaction> {
-    this.#hangUp.signal.throwIfAborted();
-    const client = await this.#transactions.connect();
-    let committed = false;
-    let ended = false;
-    const transaction: Transaction = {
-      query: async (sql, values) => (await client.query(sql, values)).rows,
-      async commit() {
-        await client.query("COMMIT");
-        committed = true;
-      },
-      end() {
-        // Dropping the connection rolls back, whatever state it is in.
-        if (!ended) client.release(!committed);
-        ended = true;
-      },
-    };
-    try {
-      await client.query(
-        `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = ${idleMs}`,
-      );
-      return transaction;
-    } catch (error) {
-      transaction.end();
-      throw error;
-    }
   }
 
   /** Repeats `attempt` for as long as the database seems to be only briefly away. */
   async persist<T>(attempt: () => Promise<T>, { signal, since = Date.now() }: Patience = {}): Promise<T> {
     const deadline = performance.now() + this.outageMs - Math.max(0, Date.now() - since);
-    for (let delay = 10; ; delay = Math.min(delay * 2, MAX_RETRY_DELAY_MS)) {
+    const when = (error: unknown) => mayPass(error) && performance.now() <= Math.min(deadline, this.#retryUntil);
+    const tracked = () => {
       if (this.#closing) throw storesClosed();
       const outcome = attempt();
       this.#attempts.add(outcome);
-      try {
-        return await outcome;
-      } catch (error) {
-        if (!mayPass(error) || performance.now() > Math.min(deadline, this.#retryUntil)) throw this.explain(error);
-      } finally {
-        this.#attempts.delete(outcome);
-      }
-      await sleep(delay * (0.5 + Math.random()));
-      signal?.throwIfAborted();
-    }
+      return outcome.finally(() => this.#attempts.delete(outcome));
+    };
+    return retry(tracked, { ...RETRIES, when, signal }).catch((error) => {
+      throw signal?.aborted ? signal.reason : this.explain(error);
+    });
   }
 
   /** For a process that is closing: a database that is away, or silent, must not hold it far past its deadline. */
@@ -172,7 +142,7 @@ export class Database {
     const hangUp = () => this.#hangUp.abort(new Error("no answer"));
     this.#retryUntil = performance.now() + ms;
     clearTimeout(this.#hangUpTimer);
-    this.#hangUpTimer = setTimeout(hangUp, Math.min(ms + LAST_WRITES_MS, LONGEST_TIMER_MS));
+    this.#hangUpTimer = setTimeout(hangUp, Math.min(ms + LAST_WRITES_MS, MAX_TIMER_MS));
   }
 
   explain(cause: unknown): ReactorError {
@@ -187,9 +157,7 @@ export class Database {
 
   async close(): Promise<void> {
     // A pool that is ending leaves those who wait for a connection waiting.
-    this.#closing ??= Promise.allSettled(this.#attempts).then(() =>
-      Promise.all([this.#statements.end(), this.#transactions.end()]),
-    );
+    this.#closing ??= Promise.allSettled(this.#attempts).then(() => this.#statements.end());
     await this.#closing;
     clearTimeout(this.#hangUpTimer);
   }

@@ -1,8 +1,7 @@
 // The tables, version by version. A released step is never edited: a change is a new step.
-//
-// Whatever a user or a model wrote is kept as JSON in `text` columns. There NUL and lone surrogates stay escaped,
-// whereas `jsonb` would refuse them. Sessions, runs and documents are keyed by the `digest` of their ids.
+import type pg from "pg";
 import { newerFormat } from "../errors.ts";
+import { ADD_SUBAGENT, migratedSubagentRow } from "../family.ts";
 import type { Database } from "./database.ts";
 
 const STEPS = [
@@ -101,40 +100,77 @@ const STEPS = [
   CREATE INDEX ON errands (session);
   `,
   `
-  -- The ids of the tool calls that began, each as JSON. Null for the runs that were stored before this step.
-  ALTER TABLE runs ADD started_tools text[];
-  ALTER TABLE runs ALTER started_tools SET DEFAULT '{}';
+  -- Null for the runs that were stored before this step.
+  ALTER TABLE runs ADD started_tools text, ADD parked integer NOT NULL DEFAULT 0;
+  ALTER TABLE runs ALTER started_tools SET DEFAULT '';
+  CREATE INDEX ON runs (session, accepted_order) WHERE settled_order IS NULL AND parked = 0;
+
+  CREATE TABLE approvals (
+    id text PRIMARY KEY, session text NOT NULL, run text NOT NULL, place integer NOT NULL,
+    created_at double precision NOT NULL, expires_at double precision NOT NULL,
+    announced boolean NOT NULL DEFAULT false, body text NOT NULL, decision text,
+    FOREIGN KEY (session, run) REFERENCES runs ON DELETE CASCADE
+  );
+  CREATE INDEX ON approvals (session, run);
+  CREATE INDEX ON approvals (expires_at) WHERE decision IS NULL;
+  CREATE FUNCTION park() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$ BEGIN
+    UPDATE runs SET parked = parked + CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END
+    WHERE session = new.session AND id = new.run;
+    RETURN NULL; END $$;
+  CREATE TRIGGER park AFTER INSERT OR UPDATE OF decision ON approvals FOR EACH ROW EXECUTE FUNCTION park();
+
+  CREATE TABLE jobs (
+    id text PRIMARY KEY, added_order bigserial, agent text NOT NULL, session text NOT NULL,
+    due_at double precision, body text NOT NULL
+  );
+  CREATE INDEX ON jobs (session);
+  CREATE INDEX ON jobs (due_at);
+  CREATE TABLE job_counts (agent text PRIMARY KEY, total integer NOT NULL);
+  CREATE FUNCTION count_jobs() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$ BEGIN
+    INSERT INTO job_counts AS c VALUES (coalesce(new.agent, old.agent), CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END)
+    ON CONFLICT (agent) DO UPDATE SET total = c.total + excluded.total;
+    RETURN NULL; END $$;
+  CREATE TRIGGER count_jobs AFTER INSERT OR DELETE ON jobs FOR EACH ROW EXECUTE FUNCTION count_jobs();
+
+  CREATE TABLE subagents (id text PRIMARY KEY, parent text NOT NULL, body text NOT NULL);
+  CREATE INDEX ON subagents (parent);
+
+  ALTER TABLE documents DROP revision;
+  DELETE FROM documents WHERE body = '';
   `,
 ];
 
-/** Brings the schema up to date. Of several processes that start at once, one does it and the others wait. */
-export async function migrate(database: Database): Promise<void> {
-  const { schema } = database;
-  const { query, commit, end } = await database.begin(10_000);
-  try {
-    await query("SELECT pg_advisory_xact_lock(hashtext($1))", [`pi-reactor ${schema}`]);
-    // Asked first, because `IF NOT EXISTS` needs the right to create even when there is nothing to create.
-    const [found] = await query<{ schema: string | null; migrations: string | null }>(
-      "SELECT to_regnamespace($1) AS schema, to_regclass($1 || '.migrations') AS migrations",
-      [schema],
-    );
-    if (!found?.schema) await query(`CREATE SCHEMA ${schema}`);
-    await query(`SET LOCAL search_path = ${schema}`);
-    if (!found?.migrations) {
-      await query(
-        "CREATE TABLE migrations (version integer PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())",
-      );
-    }
+/** The version that began to store families. */
+const FAMILIES = 3;
 
-    const [latest] = await query<{ version: number | null }>("SELECT max(version) AS version FROM migrations");
-    const version = latest?.version ?? 0;
-    if (version > STEPS.length) throw newerFormat(`The schema ${schema} of ${database.place}`, version, STEPS.length);
-    for (const [offset, step] of STEPS.slice(version).entries()) {
-      await query(step);
-      await query("INSERT INTO migrations (version) VALUES ($1)", [version + offset + 1]);
-    }
-    await commit();
-  } finally {
-    end();
+/**
+ * Brings the schema up to date, in one transaction, which ending the connection rolls back. Of several processes that
+ * start at once, one does it and the others wait.
+ */
+export async function migrate({ schema, place }: Database, client: pg.Client): Promise<void> {
+  const query = async (sql: string, values?: unknown[]) => (await client.query(sql, values)).rows;
+  await query("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 10000");
+  await query("SELECT pg_advisory_xact_lock(hashtext($1))", [`pi-reactor ${schema}`]);
+  // Asked first, because `IF NOT EXISTS` needs the right to create even when there is nothing to create.
+  const lookUp = "SELECT to_regnamespace($1) AS schema, to_regclass($1 || '.migrations') AS migrations";
+  const [found] = await query(lookUp, [schema]);
+  if (!found.schema) await query(`CREATE SCHEMA ${schema}`);
+  await query(`SET LOCAL search_path = ${schema}`);
+  if (!found.migrations) {
+    await query("CREATE TABLE migrations (version integer PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())");
   }
+
+  const [{ version }] = await query("SELECT coalesce(max(version), 0) AS version FROM migrations");
+  if (version > STEPS.length) throw newerFormat(`The schema ${schema} of ${place}`, version, STEPS.length);
+  for (const [offset, step] of STEPS.slice(version).entries()) {
+    await query(step);
+    await query("INSERT INTO migrations (version) VALUES ($1)", [version + offset + 1]);
+  }
+  const spawned = `SELECT address, request FROM sessions s JOIN runs ON session = s.id WHERE address LIKE '%:subagent:%'`;
+  for (const { address, request } of version < FAMILIES ? await query(spawned) : []) {
+    const { agentId, key } = JSON.parse(address);
+    const row = migratedSubagentRow(agentId, key, JSON.parse(request));
+    if (row) await query(ADD_SUBAGENT, row);
+  }
+  await query("COMMIT");
 }

@@ -19,8 +19,18 @@ export class TranscriptRows implements TranscriptParts {
   }
 
   async read(): Promise<Transcript | undefined> {
-    const [first, ...rest] = await this.#select();
-    return first && { header: JSON.parse(first.body), entries: mended(rest).entries, damage: [] };
+    return transcriptOf(await this.#select());
+  }
+
+  async archives(): Promise<Transcript[]> {
+    const { schema } = this.database;
+    const rows = await this.database.query<Row & { generation: number }>(
+      `SELECT generation, line, body FROM ${schema}.transcript_lines
+       WHERE session = $1 AND generation < (SELECT generation FROM ${schema}.sessions WHERE id = $1)
+       ORDER BY generation, line`,
+      [this.id],
+    );
+    return [...Map.groupBy(rows, (row) => row.generation).values()].flatMap((lines) => transcriptOf(lines) ?? []);
   }
 
   async stamp(): Promise<TranscriptStamp | undefined> {
@@ -64,6 +74,10 @@ export class TranscriptRows implements TranscriptParts {
       [this.id, ...values],
     );
   }
+}
+
+function transcriptOf([first, ...rest]: readonly Row[]): Transcript | undefined {
+  return first && { header: JSON.parse(first.body), entries: mended(rest).entries, damage: [] };
 }
 
 /** No row is ever torn, but an append that failed may have left the next one without its parent. */

@@ -1,13 +1,16 @@
 import { randomBytes } from "node:crypto";
+import type { Job } from "../../stores/jobs.ts";
 import type { RunOptions } from "../../stores/run.ts";
 import { type BuiltinTool, type ToolScope, textResult } from "../tool.ts";
-import type { Job } from "./jobs.ts";
-import { formatTime, MIN_INTERVAL_MS, readTiming, type When } from "./schedule.ts";
+import { formatTime, leastInterval, MIN_INTERVAL_MS, readTiming, type When } from "./schedule.ts";
 import type { Scheduler } from "./scheduler.ts";
 
 const MAX_JOBS_PER_SESSION = 50;
 const MAX_JOBS_PER_AGENT = 10_000;
 const MAX_PROMPT_CHARS = 4000;
+/** For a sender who is no owner, and whose jobs run at the owner's cost. */
+const MAX_JOBS_PER_VISITOR = 10;
+const MIN_VISITOR_INTERVAL_MS = 3_600_000;
 
 interface Params extends When {
   readonly action: "add" | "list" | "update" | "remove" | "run";
@@ -33,6 +36,11 @@ const parameters = {
 
 /** `userTimezone` is the agent's setting; without it, times are in the host's zone. */
 export function cronTool(scheduler: Scheduler, userTimezone?: string): BuiltinTool<Params> {
+  const { jobs } = scheduler;
+  const jobsOf = ({ origin }: ToolScope) => jobs.ofSession(origin.agentId, origin.sessionKey);
+  const edit = ({ origin }: ToolScope, work: () => Promise<unknown>) =>
+    scheduler.edit(origin.agentId, origin.sessionKey, work);
+
   async function add(params: Params, scope: ToolScope, timezone: string) {
     const { agentId, sessionKey } = scope.origin;
     const job: Job = {
@@ -42,30 +50,31 @@ export function cronTool(scheduler: Scheduler, userTimezone?: string): BuiltinTo
       ...authored(params.prompt, scope),
       ...(await timingFor(params, timezone, scope)),
     };
-    await scheduler.change((jobs) => {
-      if (jobsOf(scope, jobs).length >= MAX_JOBS_PER_SESSION) {
+    await edit(scope, async () => {
+      const others = await jobsOf(scope);
+      if (!scope.isOwner && others.filter((other) => isAuthor(scope, other)).length >= MAX_JOBS_PER_VISITOR) {
+        throw new Error(`Someone who is not an owner may have ${MAX_JOBS_PER_VISITOR} jobs. Remove one first.`);
+      }
+      if (others.length >= MAX_JOBS_PER_SESSION) {
         throw new Error(`A session may have ${MAX_JOBS_PER_SESSION} jobs. Remove one first.`);
       }
-      if (jobs.filter((other) => other.agentId === agentId).length >= MAX_JOBS_PER_AGENT) {
+      if ((await jobs.countOfAgent(agentId)) >= MAX_JOBS_PER_AGENT) {
         throw new Error(`An agent may have ${MAX_JOBS_PER_AGENT} jobs, and this one has no room left.`);
       }
-      return [...jobs, job];
+      await jobs.add(job);
     });
     return job.id;
   }
 
-  function update(params: Params, scope: ToolScope) {
-    return scheduler.change(async (jobs) => {
-      const job = ownJob(params.id, scope, jobs);
-      const when = whenAfter(params, job);
-      if (!when && !params.prompt) throw new Error("Give a new prompt, or one of in, at, every and cron.");
-      const changed = {
-        ...job,
-        ...(params.prompt ? { ...authored(params.prompt, scope), paused: undefined } : {}),
-        ...(when && (await timingFor(when, params.tz || job.timezone, scope))),
-      };
-      return jobs.map((other) => (other === job ? changed : other));
-    });
+  async function update(params: Params, scope: ToolScope) {
+    const job = ownJob(params.id, scope, await jobsOf(scope));
+    const when = whenAfter(params, job);
+    if (!when && !params.prompt) throw new Error("Give a new prompt, or one of in, at, every and cron.");
+    const changes = {
+      ...(params.prompt ? { ...authored(params.prompt, scope), paused: undefined } : {}),
+      ...(when && (await timingFor(when, params.tz || job.timezone, scope))),
+    };
+    await jobs.change(job, (current) => ({ ...current, ...changes }));
   }
 
   return {
@@ -77,10 +86,10 @@ export function cronTool(scheduler: Scheduler, userTimezone?: string): BuiltinTo
     async execute(_id, params, _signal, _onUpdate, scope) {
       const timezone = params.tz || userTimezone || Intl.DateTimeFormat().resolvedOptions().timeZone;
       const show = async (id?: string) => {
-        const jobs = jobsOf(scope, await scheduler.jobs()).filter((job) => !id || job.id === id);
-        const lines = jobs.map(describe).join("\n") || (id ? `${id} has already run.` : "No jobs.");
+        const shown = (await jobsOf(scope)).filter((job) => !id || job.id === id);
+        const lines = shown.map(describe).join("\n") || (id ? `${id} has already run.` : "No jobs.");
         return textResult(`${lines}\nIt is now ${formatTime(Date.now(), timezone)}.`, {
-          ids: jobs.map(({ id }) => id),
+          ids: shown.map(({ id }) => id),
         });
       };
 
@@ -90,14 +99,14 @@ export function cronTool(scheduler: Scheduler, userTimezone?: string): BuiltinTo
         case "add":
           return show(await add(params, scope, timezone));
         case "update":
-          await update(params, scope);
+          await edit(scope, () => update(params, scope));
           return show(params.id);
         case "remove":
-          await scheduler.change((jobs) => jobs.toSpliced(jobs.indexOf(ownJob(params.id, scope, jobs)), 1));
+          await edit(scope, async () => jobs.change(ownJob(params.id, scope, await jobsOf(scope)), () => undefined));
           return textResult("Removed.");
         case "run":
-          if (scope.origin.trigger === "cron") throw new Error("A scheduled run cannot start a job at once.");
-          await scheduler.run(ownJob(params.id, scope, await scheduler.jobs()));
+          if (isUnprompted(scope)) throw new Error("A scheduled run cannot start a job at once.");
+          await scheduler.run(ownJob(params.id, scope, await jobsOf(scope)));
           return textResult("It will run after this turn.");
       }
     },
@@ -109,7 +118,7 @@ function authored(prompt: string | undefined, scope: ToolScope): { prompt: strin
   if (!prompt?.trim()) throw new Error("A job needs a prompt.");
   if (prompt.length > MAX_PROMPT_CHARS) throw new Error(`A job's prompt may have ${MAX_PROMPT_CHARS} characters.`);
   // What belongs to this one message is named and left out, so that no limit is dropped by oversight.
-  const { id, prompt: _, receivedAt, resumable, ...options } = scope.request;
+  const { id, prompt: _, digest, receivedAt, resumable, ...options } = scope.request;
   const { messageId, currentMessageId, images, timeoutMs, lane, ...lasting } = options;
   return { prompt, options: { ...lasting, senderIsOwner: scope.isOwner } };
 }
@@ -117,9 +126,13 @@ function authored(prompt: string | undefined, scope: ToolScope): { prompt: strin
 async function timingFor(when: When, timezone: string, scope: ToolScope) {
   const now = Date.now();
   const timing = await readTiming(when, timezone, now);
+  const [leastMs, least] = scope.isOwner ? [MIN_INTERVAL_MS, "1m"] : [MIN_VISITOR_INTERVAL_MS, "1h"];
+  if (!scope.isOwner && (await leastInterval(timing)) < leastMs) {
+    throw new Error(`The shortest interval for someone who is not an owner is ${least}.`);
+  }
   // Or a job that keeps scheduling its successor would get round the shortest interval.
-  if (scope.origin.trigger === "cron" && timing.dueAt - now < MIN_INTERVAL_MS && !when.cron) {
-    throw new Error("A scheduled run may only schedule at least 1m ahead.");
+  if (isUnprompted(scope) && timing.dueAt - now < leastMs && !(when.cron && scope.isOwner)) {
+    throw new Error(`A scheduled run may only schedule at least ${least} ahead.`);
   }
   return timing;
 }
@@ -130,15 +143,20 @@ function whenAfter(params: Params, { schedule }: Job): When | undefined {
   return params.tz && schedule.kind === "cron" ? { cron: schedule.expression } : undefined;
 }
 
-function jobsOf({ origin }: ToolScope, jobs: readonly Job[]) {
-  return jobs.filter((job) => job.agentId === origin.agentId && job.sessionKey === origin.sessionKey);
+/** A job started it, or the report of a subagent, which a job may have started. */
+function isUnprompted({ origin, isOwner }: ToolScope): boolean {
+  return origin.trigger === "cron" || (origin.trigger === "session" && !isOwner);
+}
+
+function isAuthor({ request }: ToolScope, { options }: Job): boolean {
+  return !options.senderIsOwner && options.senderId === request.senderId;
 }
 
 /** Many people share a group's session, and each may touch only their own jobs. */
 function ownJob(id: string | undefined, scope: ToolScope, jobs: readonly Job[]): Job {
-  const job = jobsOf(scope, jobs).find((candidate) => candidate.id === id);
+  const job = jobs.find((candidate) => candidate.id === id);
   if (!job) throw new Error(id ? `This session has no job "${id}".` : "Give the job's id. list shows them.");
-  if (scope.isOwner || (!job.options.senderIsOwner && job.options.senderId === scope.request.senderId)) return job;
+  if (scope.isOwner || isAuthor(scope, job)) return job;
   throw new Error("Only whoever made this job, or an owner, may change or run it.");
 }
 

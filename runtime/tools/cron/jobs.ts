@@ -1,41 +1,15 @@
-// Scheduled jobs as they are stored, and the message that each sends when it is due.
-import { z } from "zod";
+// The message that a scheduled job sends when it is due.
+import type { Job } from "../../stores/jobs.ts";
 import type { RunOptions } from "../../stores/run.ts";
-import type { Stores } from "../../stores/stores.ts";
-import { formatTime, scheduleSchema } from "./schedule.ts";
+import { formatTime } from "./schedule.ts";
 
 const LATE_AFTER_MS = 60_000;
-
-const jobSchema = z.object({
-  id: z.string(),
-  agentId: z.string(),
-  sessionKey: z.string(),
-  prompt: z.string(),
-  /** The rights and the chat of whoever wrote the prompt. */
-  options: z.custom<RunOptions>((value) => typeof value === "object" && value !== null),
-  schedule: scheduleSchema,
-  timezone: z.string(),
-  dueAt: z.number(),
-  /** Set by the gateway while the author may not talk to the agent. */
-  paused: z.boolean().optional(),
-});
-
-const storedSchema = z.object({ version: z.literal(1), jobs: z.array(jobSchema).readonly() });
-
-export type Job = z.output<typeof jobSchema>;
 
 export interface ScheduledMessage {
   readonly agentId: string;
   readonly sessionKey: string;
   readonly prompt: string;
   readonly options: RunOptions;
-}
-
-export function jobsDocument(stores: Pick<Stores, "document">) {
-  return stores.document({
-    name: "cron/jobs",
-    parse: (stored) => storedSchema.parse(stored ?? { version: 1, jobs: [] }),
-  });
 }
 
 /** Whoever sends it, and however often, one firing has one id, and so is one run. */

@@ -2,21 +2,12 @@
 import { z } from "zod";
 import { messageOf } from "../../config/error.ts";
 import { duration } from "../../config/values.ts";
+import type { Job } from "../../stores/jobs.ts";
 
 export const MIN_INTERVAL_MS = 60_000;
 const MAX_DURATION_MS = 100 * 365 * 86_400_000;
 
-export const scheduleSchema = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("once") }),
-  z.object({ kind: z.literal("every"), everyMs: z.number().positive() }),
-  z.object({ kind: z.literal("cron"), expression: z.string() }),
-]);
-
-export interface Timing {
-  readonly schedule: z.output<typeof scheduleSchema>;
-  readonly timezone: string;
-  readonly dueAt: number;
-}
+export type Timing = Pick<Job, "schedule" | "timezone" | "dueAt">;
 
 /** Exactly one of these says when. */
 export interface When {
@@ -57,6 +48,13 @@ export async function nextDue({ schedule, timezone, dueAt }: Timing, now: number
   if (schedule.kind === "once") return undefined;
   if (schedule.kind === "cron") return nextMatch(schedule.expression, timezone, now);
   return dueAt + (Math.floor((now - dueAt) / schedule.everyMs) + 1) * schedule.everyMs;
+}
+
+/** The shortest time between two firings. A cron expression has the same minutes in each hour, so three show it. */
+export async function leastInterval(timing: Timing): Promise<number> {
+  const second = (await nextDue(timing, timing.dueAt)) ?? Infinity;
+  const third = second < Infinity ? await nextDue(timing, second) : undefined;
+  return Math.min(second - timing.dueAt, third === undefined ? Infinity : third - second);
 }
 
 /** `Mon 2027-01-04 09:00:00 Europe/Warsaw` */

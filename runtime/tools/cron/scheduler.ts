@@ -1,5 +1,7 @@
+import { KeyedMutex } from "../../async/keyed-mutex.ts";
 import { messageOf } from "../../config/error.ts";
-import { type Job, jobsDocument, messageFor } from "./jobs.ts";
+import type { Job, Jobs } from "../../stores/jobs.ts";
+import { messageFor } from "./jobs.ts";
 import { createTicker, type TickerOptions } from "./ticker.ts";
 
 /** The longest sleep. It notices other processes' jobs and a changed clock, and no far-off time overflows a timer. */
@@ -15,9 +17,9 @@ export interface Scheduler {
   /** What the timer does. Any number of processes may call it at once. Rejects only if the jobs cannot be read. */
   fireDue(now: number): Promise<void>;
   removeSession(agentId: string, sessionKey: string): Promise<void>;
-  jobs(): Promise<readonly Job[]>;
-  /** Edits the jobs under the stores' lock, and starts the timer. If `edit` throws, nothing changes. */
-  change(edit: (jobs: readonly Job[]) => readonly Job[] | Promise<readonly Job[]>): Promise<void>;
+  readonly jobs: Jobs;
+  /** Runs the edits of one session's jobs one at a time, and then starts the timer. */
+  edit(agentId: string, sessionKey: string, edit: () => Promise<unknown>): Promise<void>;
   /** Sends a job's prompt now, and leaves its schedule alone. */
   run(job: Job): Promise<void>;
 }
@@ -30,8 +32,9 @@ export interface Alarm {
 }
 
 export function createScheduler({ alarm, ...options }: TickerOptions & { readonly alarm?: Alarm }): Scheduler {
-  const document = jobsDocument(options.stores);
-  const ticker = createTicker(document, options);
+  const { jobs } = options.stores;
+  const ticker = createTicker(options);
+  const edits = new KeyedMutex();
   const ticks = new Set<Promise<void>>();
   let state: "new" | "started" | "stopped" = "new";
   let timer: NodeJS.Timeout | undefined;
@@ -54,7 +57,7 @@ export function createScheduler({ alarm, ...options }: TickerOptions & { readonl
 
   /** Sets the timer. What was due by `triedAt` has had its try. */
   async function sleep(triedAt: number) {
-    const times = state === "started" ? await ticker.dueTimes().catch(report) : [];
+    const times = state === "started" ? await ticker.dueTimes(triedAt).catch(report) : [];
     if (state !== "started") return;
     const now = Date.now();
     const waits = times?.map((time) => (time <= triedAt ? OVERDUE_POLL_MS : time - now)) ?? [OVERDUE_POLL_MS];
@@ -75,8 +78,6 @@ export function createScheduler({ alarm, ...options }: TickerOptions & { readonl
     await Promise.all(ticks);
   });
 
-  const jobs = async () => (await document.read()).jobs;
-
   return {
     start,
     jobs,
@@ -89,15 +90,13 @@ export function createScheduler({ alarm, ...options }: TickerOptions & { readonl
       await Promise.all(ticks);
     },
 
-    async change(edit) {
-      await document.update(async (stored) => ({ ...stored, jobs: await edit(stored.jobs) }));
+    async edit(agentId, sessionKey, edit) {
+      await edits.run(JSON.stringify([agentId, sessionKey]), edit);
       if (state !== "stopped") start();
     },
 
     async removeSession(agentId, sessionKey) {
-      const isOthers = (job: Job) => job.agentId !== agentId || job.sessionKey !== sessionKey;
-      if ((await jobs()).every(isOthers)) return;
-      await document.update((stored) => ({ ...stored, jobs: stored.jobs.filter(isOthers) }));
+      await jobs.removeSession(agentId, sessionKey);
       await sleep(0);
     },
   };

@@ -1,12 +1,14 @@
 // Sends what is due. It has no clock: a timer drives it, or a cluster's queue.
+import { backoffMs } from "../../../machines/backoff.ts";
 import { messageOf } from "../../config/error.ts";
+import type { Job } from "../../stores/jobs.ts";
 import type { Stores } from "../../stores/stores.ts";
 import { beatMessage, type Heartbeat, latestBeat, sessionOf } from "./heartbeat.ts";
-import { firingId, type Job, type jobsDocument, messageFor, type ScheduledMessage } from "./jobs.ts";
+import { firingId, messageFor, type ScheduledMessage } from "./jobs.ts";
 import { nextDue } from "./schedule.ts";
 
 export interface TickerOptions {
-  readonly stores: Pick<Stores, "document" | "session">;
+  readonly stores: Pick<Stores, "jobs" | "session">;
   /** Resolves once the message is accepted. The same `messageId` sent again must be the same run. */
   send(message: ScheduledMessage): Promise<void>;
   readonly heartbeats?: readonly Heartbeat[];
@@ -15,18 +17,16 @@ export interface TickerOptions {
   warn(text: string): void;
 }
 
-const FIRST_RETRY_MS = 1000;
-const LAST_RETRY_MS = 300_000;
+const RETRIES = { firstMs: 1000, maxMs: 300_000 };
 
-export function createTicker(document: ReturnType<typeof jobsDocument>, options: TickerOptions) {
+export function createTicker(options: TickerOptions) {
   const { stores, send, isBusy, warn } = options;
   const underWay = new Set<string>();
-  const retries = new Map<string, { at: number; waitMs: number }>();
+  const retries = new Map<string, { at: number; failures: number }>();
   const pulses = (options.heartbeats ?? []).flatMap(({ every, ...heartbeat }) =>
     every ? [{ heartbeat, every, last: latestBeat(every, Date.now()) }] : [],
   );
   const readyAt = (job: Job) => retries.get(firingId(job))?.at ?? job.dueAt;
-  const activeJobs = async () => (await document.read()).jobs.filter(({ paused }) => !paused);
 
   /** Sending comes first. After a crash between the two steps the same id is sent again, and changes nothing. */
   async function fire(job: Job, now: number) {
@@ -37,33 +37,19 @@ export function createTicker(document: ReturnType<typeof jobsDocument>, options:
       // A repeating job waits for its session, or runs slower than its interval would fill the queue.
       if (job.schedule.kind !== "once" && (await isBusy?.(job.agentId, job.sessionKey))) return;
       await send(messageFor(job, now));
-      await advance(id, await nextDue(job, now));
+      const dueAt = await nextDue(job, now);
+      // A job that was rescheduled meanwhile, or advanced by another process, stays as it is.
+      await stores.jobs.change(job, (current) => {
+        if (current.dueAt !== job.dueAt) return current;
+        return dueAt === undefined ? undefined : { ...current, dueAt };
+      });
     } catch (error) {
-      const previous = retries.get(id);
-      if (!previous) warn(`Scheduled job ${job.id} will be tried again: ${messageOf(error)}`);
-      const waitMs = previous ? Math.min(previous.waitMs * 2, LAST_RETRY_MS) : FIRST_RETRY_MS;
-      retries.set(id, { at: now + waitMs, waitMs });
+      const failures = (retries.get(id)?.failures ?? 0) + 1;
+      if (failures === 1) warn(`Scheduled job ${job.id} will be tried again: ${messageOf(error)}`);
+      retries.set(id, { at: now + backoffMs(RETRIES, failures), failures });
     } finally {
       underWay.delete(id);
     }
-  }
-
-  // Jobs that fire together share one write, so that a thousand due at nine do not rewrite the document each.
-  let batch: { times: Map<string, number | undefined>; written: Promise<unknown> } | undefined;
-  function advance(id: string, dueAt: number | undefined) {
-    if (!batch) {
-      const times = new Map([[id, dueAt]]);
-      const seal = () => {
-        if (batch?.times === times) batch = undefined;
-      };
-      const written = document.update((stored) => {
-        seal();
-        return { ...stored, jobs: stored.jobs.flatMap((job) => advanced(job, times)) };
-      });
-      batch = { times, written: written.finally(seal) };
-    }
-    batch.times.set(id, dueAt);
-    return batch.written;
   }
 
   async function beat(pulse: (typeof pulses)[number], now: number) {
@@ -80,11 +66,10 @@ export function createTicker(document: ReturnType<typeof jobsDocument>, options:
   }
 
   async function fireJobs(now: number) {
-    const jobs = await activeJobs();
+    const jobs = await stores.jobs.due(now);
     const current = new Set(retries.size > 0 ? jobs.map(firingId) : []);
     for (const id of retries.keys()) if (!current.has(id)) retries.delete(id);
-    const due = jobs.filter((job) => readyAt(job) <= now).sort((a, b) => a.dueAt - b.dueAt);
-    await Promise.all(due.map((job) => fire(job, now)));
+    await Promise.all(jobs.filter((job) => readyAt(job) <= now).map((job) => fire(job, now)));
   }
 
   return {
@@ -93,17 +78,14 @@ export function createTicker(document: ReturnType<typeof jobsDocument>, options:
       await fireJobs(now).finally(() => beats);
     },
 
-    /** When each job and heartbeat is next to be sent. */
-    async dueTimes(): Promise<number[]> {
-      const jobs = await activeJobs();
-      return [...jobs.map(readyAt), ...pulses.map(({ last, every }) => last + every)];
+    /** When these are next to be sent: each job that was due by `now`, the first of the others, and each heartbeat. */
+    async dueTimes(now: number): Promise<number[]> {
+      const [overdue, next] = await Promise.all([stores.jobs.due(now), stores.jobs.dueAfter(now)]);
+      return [
+        ...overdue.map(readyAt),
+        ...(next === undefined ? [] : [next]),
+        ...pulses.map(({ last, every }) => last + every),
+      ];
     },
   };
-}
-
-/** A job that was rescheduled meanwhile, or advanced by another process, has another firing id and stays as it is. */
-function advanced(job: Job, times: ReadonlyMap<string, number | undefined>): Job[] {
-  if (!times.has(firingId(job))) return [job];
-  const dueAt = times.get(firingId(job));
-  return dueAt === undefined ? [] : [{ ...job, dueAt }];
 }

@@ -1,5 +1,7 @@
 // The tools with which a session sees itself and its subagents, and no other session.
+import { randomBytes } from "node:crypto";
 import { THINK_LEVELS, type ThinkLevel } from "../../../machines/failure.ts";
+import { KeyedMutex } from "../../async/keyed-mutex.ts";
 import type { AgentSettings } from "../../config/agents.ts";
 import type { HistoryItem } from "../../context/history.ts";
 import { contextLimits } from "../../context/window.ts";
@@ -8,12 +10,14 @@ import type { SessionSummary } from "../../stores/stores.ts";
 import { type BuiltinTool, type ToolScope, textResult } from "../tool.ts";
 import { clip } from "../tool-result.ts";
 import { announceOptions, outcomeOf } from "./announcement.ts";
-import { depthOf, descendsFrom, newChildKey } from "./family.ts";
 
 /** The agent whose sessions these are. */
 export interface Tenant {
   summary(key: string): Promise<SessionSummary | undefined>;
-  descendants(key: string): Promise<readonly SessionSummary[]>;
+  /** Stores who spawned `key`, unless `signal` fires meanwhile. */
+  addChild(parent: string, key: string, signal: AbortSignal): Promise<void>;
+  ancestors(key: string): Promise<readonly string[]>;
+  descendants(key: string): Promise<readonly string[]>;
   /** The keys of the descendants that have a run under way or waiting. */
   busyDescendants(key: string): Promise<readonly string[]>;
   toolNames(scope: ToolScope): Promise<readonly string[]>;
@@ -53,26 +57,29 @@ const shape = (properties: object, ...required: string[]) => ({ type: "object", 
 export function sessionTools(tenant: Tenant, settings: AgentSettings): BuiltinTool[] {
   const { maxSpawnDepth, maxChildrenPerAgent } = settings.subagents;
   /** Spawns take turns, or several in one message would all find room. */
-  let spawning: Promise<unknown> = Promise.resolve();
+  const spawns = new KeyedMutex();
+  const depthOf = async (key: string) => (await tenant.ancestors(key)).length;
 
   async function family({ origin: { sessionKey } }: ToolScope) {
-    return [(await tenant.summary(sessionKey)) ?? [], await tenant.descendants(sessionKey)].flat();
+    const keys = [sessionKey, ...(await tenant.descendants(sessionKey))];
+    return (await Promise.all(keys.map(tenant.summary))).flatMap((summary) => summary ?? []);
   }
 
   async function checkVisible(key: string, { origin: { sessionKey } }: ToolScope): Promise<void> {
-    if (key === sessionKey || (descendsFrom(key, sessionKey) && (await tenant.summary(key)))) return;
+    if (key === sessionKey || (await tenant.ancestors(key)).includes(sessionKey)) return;
     throw new Error(`There is no session ${JSON.stringify(key)} among this one and its subagents.`);
   }
 
   /** A child can do no more than the run that sends to it. */
-  async function childOptions(key: string, scope: ToolScope, announced: boolean): Promise<RunOptions> {
+  async function childOptions(depth: number, scope: ToolScope, announced: boolean): Promise<RunOptions> {
     const { request, isOwner, origin, model } = scope;
     if (announced && (request.relays ?? 0) >= MAX_RELAYS)
       throw new Error("Too many subagents in a row. Ask the user first.");
-    const withheld = depthOf(key) < maxSpawnDepth ? WITHHELD : [...WITHHELD, "sessions_spawn"];
+    const withheld = depth < maxSpawnDepth ? WITHHELD : [...WITHHELD, "sessions_spawn"];
     return {
       trigger: "subagent",
       spawnedBy: origin.sessionKey,
+      familyRoot: (await tenant.ancestors(origin.sessionKey)).at(-1) ?? origin.sessionKey,
       senderId: request.senderId,
       senderIsOwner: isOwner,
       relays: request.relays,
@@ -86,18 +93,19 @@ export function sessionTools(tenant: Tenant, settings: AgentSettings): BuiltinTo
   async function spawn(params: SpawnParams, scope: ToolScope, signal: AbortSignal): Promise<string> {
     const { task, model, thinking, runTimeoutSeconds } = params;
     const { sessionKey } = scope.origin;
-    if (depthOf(sessionKey) >= maxSpawnDepth) throw new Error(`Subagents go ${maxSpawnDepth} deep at most.`);
+    const depth = await depthOf(sessionKey);
+    if (depth >= maxSpawnDepth) throw new Error(`Subagents go ${maxSpawnDepth} deep at most.`);
     if ((await tenant.busyDescendants(sessionKey)).length >= maxChildrenPerAgent) {
       throw new Error(`${maxChildrenPerAgent} subagents are at work already. Wait for one to report.`);
     }
-    const key = newChildKey(sessionKey);
-    const options = await childOptions(key, scope, true);
-    signal.throwIfAborted();
+    const key = `${sessionKey}:subagent:${randomBytes(4).toString("hex")}`;
+    const options = await childOptions(depth + 1, scope, true);
     const chosen = {
       ...(model && { model }),
       ...(thinking && { thinkLevel: thinking }),
       ...(runTimeoutSeconds && { timeoutMs: Math.ceil(runTimeoutSeconds * 1000) }),
     };
+    await tenant.addChild(sessionKey, key, signal);
     await tenant.session(key).send(task, { ...options, ...chosen }).accepted;
     return key;
   }
@@ -112,9 +120,7 @@ export function sessionTools(tenant: Tenant, settings: AgentSettings): BuiltinTo
         "task",
       ),
       async execute(_id, params: SpawnParams, signal, _onUpdate, scope) {
-        const spawned = spawning.then(() => spawn(params, scope, signal));
-        spawning = spawned.catch(() => {});
-        const sessionKey = await spawned;
+        const sessionKey = await spawns.run(scope.origin.sessionKey, () => spawn(params, scope, signal));
         return textResult(`Started ${sessionKey}. Do not wait or poll: its report will come.`, { sessionKey });
       },
     },
@@ -130,7 +136,7 @@ export function sessionTools(tenant: Tenant, settings: AgentSettings): BuiltinTo
           throw new Error("A session cannot send to itself: it would wait for ever.");
         await checkVisible(sessionKey, scope);
         const waits = timeoutSeconds > 0;
-        const options = await childOptions(sessionKey, scope, !waits);
+        const options = await childOptions(await depthOf(sessionKey), scope, !waits);
         const run = tenant
           .session(sessionKey)
           .send(message, { ...options, ...(waits && { timeoutMs: Math.ceil(timeoutSeconds * 1000), signal }) });

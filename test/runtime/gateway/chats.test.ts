@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { sessionKeyOf } from "../../../runtime/gateway/chats/access.ts";
 import { ReactorError } from "../../../runtime/index.ts";
-import { descendsFrom } from "../../../runtime/tools/sessions/family.ts";
 import { gate, toolNamed } from "../../support/bot.ts";
 import { until } from "../channels/platforms/harness.ts";
 import { configured, Desk, open, paragraphs, startDesk } from "./rig.ts";
@@ -58,7 +57,7 @@ describe("who is answered", () => {
       [undefined, ...ids].map((threadId) => sessionKeyOf({ channel: "c", to, threadId })),
     );
     expect(new Set(keys).size).toBe(keys.length);
-    expect(keys.filter((key) => keys.some((other) => descendsFrom(key, other)))).toEqual([]);
+    expect(keys.filter((key) => keys.some((other) => key.startsWith(`${other}:subagent:`)))).toEqual([]);
   });
 });
 

@@ -1,6 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
 import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
-import { jobsDocument } from "../../../runtime/tools/cron/jobs.ts";
 import { scratch } from "../../support/scratch.ts";
 import { until } from "../channels/platforms/harness.ts";
 import { configured, Desk, open } from "./rig.ts";
@@ -21,10 +20,7 @@ test("jobs follow their authors' rights: paused for a stranger, kept for their r
   await first.close();
   const stores = await openFileStores(stateDir);
   onTestFinished(() => stores.close());
-  await jobsDocument(stores).update((all) => ({
-    ...all,
-    jobs: all.jobs.map((job) => ({ ...job, dueAt: Date.now() })),
-  }));
+  for (const job of await stores.jobs.all()) await stores.jobs.change(job, () => ({ ...job, dueAt: Date.now() }));
 
   const second = await serve({ allowFrom: ["ada"] });
   await until(() => pinged().length > 0);

@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { expect, test, vi } from "vitest";
-import { FileSession } from "../../../runtime/stores/files/file-session.ts";
+import { SqliteSession } from "../../../runtime/stores/sqlite/sqlite-session.ts";
 import { collect, gate, startBot, storedMessages, textsOf, transcriptFiles } from "../../support/bot.ts";
 import { startNode } from "../../support/cli.ts";
 import { survive } from "./kill-run.ts";
@@ -11,8 +11,8 @@ const startHost = ({ config, stateDir }: any, messages: string[][] = []) =>
 
 /** The next runtime finds that each pending run has been started this often and never ended. */
 function pretendCrashes(starts: number) {
-  const { acquire } = FileSession.prototype;
-  return vi.spyOn(FileSession.prototype, "acquire").mockImplementationOnce(async function (this: FileSession) {
+  const { acquire } = SqliteSession.prototype;
+  return vi.spyOn(SqliteSession.prototype, "acquire").mockImplementationOnce(async function (this: SqliteSession) {
     const lease = await acquire.call(this);
     for (const { request } of await this.inbox.pending(lease)) {
       for (let start = 0; start < starts; start++) await this.inbox.start(lease, request.id);

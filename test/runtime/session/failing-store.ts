@@ -1,11 +1,12 @@
 import { onTestFinished, vi } from "vitest";
 import { storageError } from "../../../runtime/stores/errors.ts";
-import { FileSession } from "../../../runtime/stores/files/file-session.ts";
+import { SqliteSession } from "../../../runtime/stores/sqlite/sqlite-session.ts";
 
 const WRITES = {
   transcript: ["append"],
-  inbox: ["accept", "start", "suspend", "finish", "settle"],
+  inbox: ["accept", "start", "startTool", "suspend", "finish", "settle"],
   outbox: ["add", "confirm"],
+  approvals: ["ask"],
 };
 
 /** Puts a switch in front of the file stores' writes: those for which `fails` says so find the disk full. */
@@ -24,9 +25,9 @@ export function failingDisk() {
       disk.fails = () => false;
     },
   };
-  const { acquire } = FileSession.prototype;
+  const { acquire } = SqliteSession.prototype;
   const wrapped = new WeakSet();
-  const spy = vi.spyOn(FileSession.prototype, "acquire").mockImplementation(function (this: any, signal) {
+  const spy = vi.spyOn(SqliteSession.prototype, "acquire").mockImplementation(function (this: any, signal) {
     for (const [part, names] of wrapped.has(this) ? [] : Object.entries(WRITES)) {
       for (const name of names) {
         const write = this[part][name];

@@ -1,6 +1,6 @@
-import { rmSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { gate, startBot, storedMessages, textsOf, toolNamed, transcriptFiles } from "../../support/bot.ts";
+import { removeLeases } from "../../support/state-database.ts";
 import { failingDisk } from "./failing-store.ts";
 
 const chunking = { minChars: 3, maxChars: 100 };
@@ -125,7 +125,7 @@ test("a runtime that lost its lease leaves the run, and its result, to the next 
   });
   const run = session.send("Go");
   await provider.received(1);
-  rmSync(`${transcriptFiles(stateDir)[0]}.lease`);
+  removeLeases(stateDir);
   open();
   expect((await run.result).error).toMatchObject({ code: "lease_lost", retryable: false });
   await vi.waitFor(() => expect(onResult).toHaveBeenCalled(), 10_000);

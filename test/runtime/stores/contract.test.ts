@@ -6,7 +6,20 @@ import { openPostgresStores } from "../../../runtime/stores/postgres/postgres-st
 import type { Stores } from "../../../runtime/stores/stores.ts";
 import { newSchema, usePostgres } from "../../support/postgres.ts";
 import { scratch } from "../../support/scratch.ts";
-import { address, chain, counter, entry, header, holding, reply, request, result, turn } from "./samples.ts";
+import {
+  address,
+  approval,
+  chain,
+  counter,
+  entry,
+  header,
+  holding,
+  job,
+  reply,
+  request,
+  result,
+  turn,
+} from "./samples.ts";
 
 const postgres = usePostgres();
 
@@ -27,7 +40,7 @@ const AWKWARD = [
   ...["\u00e9", "e\u0301", "\ud800", "\udc00", "\ufffd", "x".repeat(20_000), `${"x".repeat(20_000)}y`],
 ];
 
-describe.each(Object.entries(places))("%s", (name, place) => {
+describe.each(Object.entries(places))("%s", (_name, place) => {
   /** Two runtimes' stores over one place, and the same session in each. */
   async function setUp(context: TestContext) {
     const open = await place(context);
@@ -58,18 +71,12 @@ describe.each(Object.entries(places))("%s", (name, place) => {
     expect(await holding(rival, (held) => rival.transcript.open(held, header("second")))).toEqual(expected);
   });
 
-  test("sessions are found by their key, and by how it begins", async (context) => {
+  test("a session is found by its agent and key", async (context) => {
     const { stores } = await setUp(context);
-    const long = "x".repeat(60);
-    const keys = ["a", "ab", "a:sub:1", "A:sub:2", "a-sub-3", 'ż"%_:1', "😀", `${long}:1`, `${long};2`];
-    for (const key of keys) await turn(stores.session({ agentId: "main", key }), "r");
+    for (const key of ["a", "a:sub:1", "😀"]) await turn(stores.session({ agentId: "main", key }), "r");
     await turn(stores.session({ agentId: "other", key: "a:sub:9" }), "r");
     const all = await stores.list("main");
-    const keysOf = (found: readonly { key: string }[]) => found.map(({ key }) => key).sort();
-    for (const prefix of ["a", "a-", "a:sub:", 'ż"%', "\ud83d", `${long}:`, "%", "none"]) {
-      const expected = keys.filter((key) => key.startsWith(prefix)).sort();
-      expect(keysOf(await stores.list("main", prefix))).toEqual(expected);
-    }
+    expect(all).toHaveLength(3);
     for (const listed of all) expect(await stores.summary("main", listed.key)).toEqual(listed);
     expect(await stores.summary("main", "a:sub:9")).toBeUndefined();
   });
@@ -214,8 +221,7 @@ describe.each(Object.entries(places))("%s", (name, place) => {
 
   test("the latest 1,000 settled runs are remembered, older ones go, and a pending one never does", async (context) => {
     const { session, rival } = await setUp(context);
-    // Files forget a thousand at a time.
-    const ids = Array.from({ length: name === "files" ? 2000 : 1020 }, (_, n) => `r${n}`);
+    const ids = Array.from({ length: 1060 }, (_, n) => `r${n}`);
     const oldest = ids.at(-1000)!;
     await holding(session, async (lease) => {
       await Promise.all(["waiting", ...ids].map((id) => session.inbox.accept(lease, request(id))));
@@ -224,7 +230,7 @@ describe.each(Object.entries(places))("%s", (name, place) => {
       expect(await session.inbox.accept(lease, request(oldest))).toMatchObject({ result: result(oldest) });
     });
     const remembered = (await rival.inbox.recent(Number.POSITIVE_INFINITY)).map((run) => run.request.id);
-    expect(remembered.length).toBeLessThan(1010);
+    expect(remembered.length).toBeLessThan(1040);
     expect([remembered[0], ...remembered.slice(-1000)]).toEqual(["waiting", ...ids.slice(-1000)]);
   });
 
@@ -238,6 +244,100 @@ describe.each(Object.entries(places))("%s", (name, place) => {
     expect(await rival.transcript.read()).toMatchObject({ header: { id: "s2" }, entries: chain("new") });
     expect(await stores.list()).toMatchObject([{ sessionId: "s2" }]);
     expect(await rival.inbox.recent(9)).toHaveLength(1);
+
+    await holding(session, (lease) => session.transcript.restart(lease, header("s3")));
+    expect(await rival.transcript.archives()).toMatchObject([
+      { header: { id: "s1" }, entries: chain("r-asked", "r") },
+      { header: { id: "s2" }, entries: chain("new") },
+    ]);
+    await holding(session, (lease) => session.erase(lease));
+    expect(await rival.transcript.archives()).toEqual([]);
+  });
+
+  test("a run is parked until its last approval is decided, and the first decision stands", async (context) => {
+    const { stores, others, session, rival } = await setUp(context);
+    const asked = [approval("z\0", "r", 300), approval("a", "r", 200)];
+    const [first, second] = asked.map((one) => ({ ...one, announced: false }));
+    const pending = () => holding(rival, (lease) => rival.inbox.pending(lease));
+    await holding(session, async (lease) => {
+      await session.inbox.accept(lease, request("r"));
+      await session.approvals.ask(lease, asked);
+      await session.approvals.ask(lease, [{ ...asked[0]!, args: "other" }, approval("stray", "unknown")]);
+    });
+    expect([await pending(), await others.unsettled()]).toEqual([[], []]);
+    expect(await rival.inbox.get("r")).toMatchObject({ parked: true, approvals: [first, second] });
+    expect(await others.approvals.waiting()).toEqual([second, first]);
+    expect(await others.approvals.waiting(address)).toEqual([first, second]);
+    expect(await others.approvals.waiting({ ...address, key: "other" })).toEqual([]);
+    expect(await others.approvals.nextExpiry()).toBe(200);
+    expect([await others.approvals.expired(199, 9), await others.approvals.expired(300, 1)]).toEqual([[], [second]]);
+
+    await stores.approvals.announced("a");
+    const deciders = [stores, others, stores, others];
+    const decided = await Promise.all(
+      deciders.map((one, n) => one.approvals.decide("a", { approved: true, reason: `${n}` })),
+    );
+    expect(decided[0]).toMatchObject({ ...second, announced: true, decision: { approved: true } });
+    expect([...decided, await others.approvals.get("a")]).toEqual(Array(5).fill(decided[0]));
+    expect([await pending(), await others.approvals.nextExpiry()]).toEqual([[], 300]);
+
+    const decision = { approved: false, expired: true };
+    await others.approvals.decide("z\0", decision);
+    const [run] = await pending();
+    expect([run?.parked, run?.approvals]).toEqual([undefined, [{ ...first, decision }, decided[0]]]);
+    expect([await stores.unsettled(), await stores.approvals.nextExpiry()]).toEqual([[address], undefined]);
+    expect([await stores.approvals.decide("unknown", decision), await rival.inbox.get("x")]).toEqual([
+      undefined,
+      undefined,
+    ]);
+  });
+
+  test("settling removes a run's undecided approvals, and erasing all", async (context) => {
+    const { stores, session } = await setUp(context);
+    await holding(session, async (lease) => {
+      for (const id of ["r", "other"]) await session.inbox.accept(lease, request(id));
+      await session.approvals.ask(lease, [approval("a", "r"), approval("b", "r"), approval("c", "other")]);
+      await stores.approvals.decide("a", { approved: true });
+      await session.inbox.settle(lease, "r");
+      expect(await stores.approvals.waiting()).toMatchObject([{ id: "c" }]);
+      expect(await stores.approvals.get("a")).toMatchObject({ decision: { approved: true } });
+      await session.erase(lease);
+      await Promise.all([session.inbox.finish(lease, result("other")), session.inbox.settle(lease, "other")]);
+    });
+    const left = [await stores.approvals.waiting(), await stores.approvals.get("a"), await session.inbox.recent(9)];
+    expect(left).toEqual([[], undefined, []]);
+  });
+
+  test("jobs are found by session and by time, and no change to one is lost", async (context) => {
+    const { stores, others } = await setUp(context);
+    const [late, early, paused] = [job("late", 30), job("early\0", 10), job("paused", 5, { paused: true })];
+    const foreign = job("late", 20, { agentId: "other" });
+    for (const one of [late, early, paused, foreign, late]) await stores.jobs.add(one);
+    expect(await others.jobs.ofSession("main", "chat")).toEqual([late, early, paused]);
+    expect([await others.jobs.due(20), await others.jobs.dueAfter(20)]).toEqual([[early, foreign], 30]);
+
+    const delay = ({ jobs }: Stores) => jobs.change(late, (current) => ({ ...current, dueAt: current.dueAt + 1 }));
+    await Promise.all([stores, others, stores, others].map(delay));
+    await others.jobs.change(early, () => undefined);
+    expect([await stores.jobs.dueAfter(20), await stores.jobs.countOfAgent("main")]).toEqual([34, 2]);
+    await stores.jobs.removeSession("main", "chat");
+    expect([await others.jobs.all(), await others.jobs.countOfAgent("main")]).toEqual([[foreign], 0]);
+  });
+
+  test("a family is who spawned whom, whatever the keys look like", async (context) => {
+    const { stores, others } = await setUp(context);
+    await turn(stores.session({ agentId: "main", key: "a:subagent:0123abcd" }), "r");
+    await stores.family.add("main", "a", "b\0");
+    await stores.family.add("main", "b\0", "c");
+    await stores.family.add("other", "a", "d");
+    expect((await others.family.descendants("main", "a")).sort()).toEqual(["b\0", "c"]);
+    expect(await others.family.ancestors("main", "c")).toEqual(["b\0", "a"]);
+    expect(await others.family.ancestors("main", "a:subagent:0123abcd")).toEqual([]);
+    await others.family.remove("main", ["b\0", "c", "d"]);
+    expect([await stores.family.descendants("main", "a"), await stores.family.descendants("other", "a")]).toEqual([
+      [],
+      ["d"],
+    ]);
   });
 
   test("erasing removes one session, which can then begin again", async (context) => {
@@ -298,6 +398,7 @@ describe.each(Object.entries(places))("%s", (name, place) => {
       transcript.restart(old, header()),
       inbox.accept(old, request("late")),
       inbox.startTool(old, "r", "call"),
+      session.approvals.ask(old, [approval("a", "r")]),
       inbox.settle(old, "r"),
       outbox.add(old, [reply("r", 1)]),
       session.erase(old),

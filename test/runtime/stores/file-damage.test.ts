@@ -5,7 +5,7 @@ import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
 import { scratch } from "../../support/scratch.ts";
-import { address, chain, entry, header, holding, reply, request, turn } from "./samples.ts";
+import { address, chain, entry, header, holding } from "./samples.ts";
 
 const line = (record: unknown) => `${JSON.stringify(record)}\n`;
 const H = line(header());
@@ -105,7 +105,7 @@ describe("a transcript", () => {
     await expect(session.transcript.read()).rejects.toMatchObject({ code });
     expect(await holding(session, async (lease) => lease.changed)).toBe(true);
     expect(readFileSync(file)).toEqual(Buffer.from(content));
-    expect(readdirSync(folder)).toEqual(["chat.jsonl"]);
+    expect(readdirSync(folder).filter((name) => !name.includes(".sqlite"))).toEqual(["chat.jsonl"]);
   });
 
   const unlinked = chain("a", "b", "c").map(({ id: _id, parentId: _parent, ...rest }) => rest);
@@ -124,58 +124,5 @@ describe("a transcript", () => {
     const context = (file: string) => SessionManager.open(file).buildSessionContext().messages;
     expect(context(ours.file)).toEqual(context(theirs.file));
     expect(context(ours.file).length).toBeGreaterThan(1);
-  });
-});
-
-describe("a journal", () => {
-  async function written() {
-    const state = scratch();
-    const stores = await openFileStores(state);
-    const session = stores.session(address);
-    await turn(session, "done");
-    await holding(session, async (lease) => {
-      await session.inbox.accept(lease, request("open"));
-      await session.outbox.add(lease, [reply("open", 0)]);
-    });
-    const file = join(state, "agents/main/sessions/chat.jsonl.journal");
-    return { stores, session, file, text: readFileSync(file, "utf8") };
-  }
-
-  test.each<[string, (text: string) => string]>([
-    ["a torn last line", (text) => `${text}{"type":"settle","run":"op`],
-    ["no final newline", (text) => text.trim()],
-    ["bad lines in the middle", (text) => text.replace('{"type":"start"', 'null\n{"type":"run"}\n???')],
-    ["a record glued to a torn one", (text) => text.replace('{"type":"idle"}\n', '{"type":"id')],
-    ["CRLF and a byte-order mark", (text) => `\uFEFF${text.replaceAll("\n", "\r\n")}`],
-  ])("with %s is repaired, with a backup, and loses no run", async (_case, spoil) => {
-    const { stores, session, file, text } = await written();
-    const runs = await session.inbox.recent(9);
-    writeFileSync(file, spoil(text));
-    expect(await stores.unsettled()).toEqual([address]);
-    await holding(session, async (lease) => {
-      expect(await session.inbox.pending(lease)).toEqual(runs.slice(1));
-      const { damage } = await session.transcript.open(lease, header());
-      expect(readFileSync(/kept as (.*)\.$/.exec(damage[0] ?? "")![1]!, "utf8")).toBe(spoil(text));
-      await session.inbox.accept(lease, request("next"));
-    });
-    expect(await session.inbox.recent(9)).toMatchObject([...runs, { request: { id: "next" } }]);
-  });
-
-  test.each(["", "\n", "\0\0"])("that is blank (%j) begins anew", async (content) => {
-    const { session, file } = await written();
-    writeFileSync(file, content);
-    await turn(session, "next");
-    expect(await session.inbox.recent(9)).toMatchObject([{ request: { id: "next" }, settled: true }]);
-  });
-
-  test.each<[string, (text: string) => string, string]>([
-    ["a bad header", (text) => text.slice(5), "unreadable"],
-    ["a newer version", (text) => text.replace('"version":1', '"version":2'), "newer_format"],
-  ])("with %s is refused, left alone, and not overlooked", async (_case, spoil, code) => {
-    const { stores, session, file, text } = await written();
-    writeFileSync(file, spoil(text));
-    await expect(turn(session, "next")).rejects.toMatchObject({ code, message: expect.stringContaining(file) });
-    expect(readFileSync(file, "utf8")).toBe(spoil(text));
-    expect(await stores.unsettled()).toEqual([address]);
   });
 });

@@ -1,8 +1,9 @@
-import { closeSync, openSync, readdirSync, readFileSync, utimesSync, writeFileSync, writeSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
 import { scratch } from "../../support/scratch.ts";
+import { queryState } from "../../support/state-database.ts";
 import { address, chain, counter, entry, header, holding, turn } from "./samples.ts";
 import { startChild } from "./start-child.ts";
 
@@ -14,18 +15,18 @@ async function setUp() {
 }
 
 test("a holder that was killed leaves what it accepted, and its lease is free before it would go stale", async () => {
-  const { state, stores, session, folder, file } = await setUp();
+  const { state, stores, session, folder } = await setUp();
   const child = startChild(["hold", state]);
   await child.next();
   child.signal("SIGKILL");
   await child.exited;
-  utimesSync(`${file}.lease`, new Date(), new Date());
+  queryState(state, `UPDATE sessions SET renewed_at = ${Date.now() + 3000}`);
 
   expect(await stores.unsettled()).toEqual([address]);
   const lease = await session.acquire(AbortSignal.timeout(3000));
   expect(await session.inbox.pending(lease)).toMatchObject([{ request: { id: "held" } }]);
   await lease.release();
-  expect(readdirSync(folder).sort()).toEqual(["chat.jsonl", "chat.jsonl.journal"]);
+  expect(readdirSync(folder).sort()).toEqual(["chat.jsonl"]);
 });
 
 test("a live holder keeps its lease; a frozen one loses it, and can write nothing when it wakes", async () => {
@@ -34,22 +35,18 @@ test("a live holder keeps its lease; a frozen one loses it, and can write nothin
   const editor = startChild(["holdDocument", frozen.state]);
   await Promise.all([startChild(["hold", live.state]).next(), sleeper.next(), editor.next()]);
   const waitInVain = expect(live.session.acquire(AbortSignal.timeout(5500))).rejects.toThrow(/timeout/);
-  // Stands for a write that was frozen after its lease had been checked.
-  const begun = openSync(frozen.file, "a");
   sleeper.signal("SIGSTOP");
   editor.signal("SIGSTOP");
 
   const { session, stores } = frozen;
   const lease = await session.acquire();
   await stores.document(counter).update((current) => ({ ...current, count: 1 }));
-  writeSync(begun, "too late\n");
-  closeSync(begun);
   for (const child of [sleeper, editor]) {
     child.signal("SIGCONT");
     child.proceed();
   }
   expect(await sleeper.next()).toMatchObject(Array(3).fill({ code: "lease_lost" }));
-  expect(await editor.next()).toMatchObject({ code: "lease_lost" });
+  expect(await editor.next()).toMatchObject({ code: "storage" });
   await sleeper.exited;
 
   await session.transcript.append(lease, chain("ours"));
@@ -60,12 +57,9 @@ test("a live holder keeps its lease; a frozen one loses it, and can write nothin
 });
 
 test("processes that race for a stale lease and then for every write lose none", async () => {
-  const { state, stores, session, file } = await setUp();
+  const { state, stores, session } = await setUp();
   await holding(session, (lease) => session.transcript.open(lease, header()));
-  for (const leftover of [`${file}.lease`, `${file}.lease.claim`]) {
-    writeFileSync(leftover, "");
-    utimesSync(leftover, 1, 1);
-  }
+  queryState(state, "UPDATE sessions SET renewed_at = 1, host = 'elsewhere'");
   const children = [1, 2, 3].map(() => startChild(["race", state]));
   await Promise.all(children.map((child) => child.next()));
   for (const child of children) child.proceed();
@@ -81,7 +75,7 @@ test("a write that is cut short is refused by name, and leaves nothing behind", 
   await stores.document(counter).update((current) => ({ ...current, count: 1 }));
   const refusal = (name: string) => ({ code: "storage", message: expect.stringContaining(name) });
   expect(await startChild(["overflow", state], "-f 4096").next()).toEqual([
-    ...[refusal(file), refusal(`${file}.journal`), refusal("counter.json")],
+    ...[refusal(file), refusal("pi-reactor.sqlite"), refusal("pi-reactor.sqlite")],
     ...["stored", "stored"],
   ]);
   await holding(session, async (lease) => {
@@ -91,8 +85,7 @@ test("a write that is cut short is refused by name, and leaves nothing behind", 
     });
     expect(await session.inbox.pending(lease)).toMatchObject([{ request: { id: "small" } }]);
   });
-  expect(readdirSync(join(state, "agents/main/agent"))).toEqual(["counter.json"]);
-  expect(JSON.parse(readFileSync(join(state, "agents/main/agent/counter.json"), "utf8")).count).toBe(1);
+  expect(await stores.document(counter).read()).toEqual({ version: 1, count: 1 });
 });
 
 test("1,000 sessions in flight need no more than 128 descriptors", async () => {

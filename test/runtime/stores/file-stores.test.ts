@@ -68,7 +68,7 @@ test("everything is private, only live transcripts end in .jsonl, and erasing le
     expect(stats.mode & 0o777, name).toBe(stats.isDirectory() ? 0o700 : 0o600);
   }
   const names = fs.readdirSync(folder);
-  expect(names.map((name) => name.split(".").at(-1)).sort()).toEqual(["archive", "bak", "journal", "jsonl"]);
+  expect(names.map((name) => name.split(".").at(-1)).sort()).toEqual(["archive", "bak", "jsonl"]);
   expect(read(join(folder, names.find((name) => name.endsWith(".archive"))!))).toContain("text of second");
 
   fs.writeFileSync(`${file}.notes`, "not ours");
@@ -118,25 +118,9 @@ test("a place that cannot be written is named in one clear error", async () => {
     await expect(openFileStores(path)).rejects.toMatchObject(error);
   }
   for (const file of [join(blocker, "a/chat.jsonl"), fs.mkdtempSync(`${blocker}-folder`)]) {
-    const error = { code: "storage", message: expect.stringContaining(file) };
+    const error = { code: "storage", message: expect.stringContaining(blocker) };
     await expect(turn(stores.session({ ...address, file }), "r")).rejects.toMatchObject(error);
   }
-});
-
-test("the journal holds a reply's text once, and sheds the images of settled runs", async () => {
-  const { session, file } = await setUp();
-  await turn(session, "r");
-  expect(read(`${file}.journal`).split("reply 0 of r")).toHaveLength(2);
-  await holding(session, async (lease) => {
-    await session.inbox.accept(
-      lease,
-      request("photo", { images: [{ data: "A".repeat(1 << 20), mimeType: "image/png" }] }),
-    );
-    await session.inbox.settle(lease, "photo");
-  });
-  expect(read(`${file}.journal`).split("reply 0 of r")).toHaveLength(2);
-  expect(read(`${file}.journal`).length).toBeLessThan(2000);
-  expect(await session.inbox.recent(9)).toMatchObject([{ result: { payloads: [{ text: "reply 0 of r" }] } }, {}]);
 });
 
 test("a document may be edited by hand, and one that is broken is neither quoted nor overwritten", async () => {

@@ -1,3 +1,5 @@
+import type { AskedApproval } from "../../../runtime/stores/approvals.ts";
+import type { Job } from "../../../runtime/stores/jobs.ts";
 import type { RunReply, RunRequest, RunResult } from "../../../runtime/stores/run.ts";
 import type { DocumentSpec, Lease, SessionStore } from "../../../runtime/stores/stores.ts";
 import type { Entry, TranscriptHeader } from "../../../runtime/stores/transcript.ts";
@@ -49,6 +51,25 @@ export function result(runId: string, payloads: RunReply[] = []): RunResult {
     didSendViaMessagingTool: false,
     messagingToolSentTexts: [],
   };
+}
+
+export function approval(id: string, runId: string, expiresAt = 9e12): AskedApproval {
+  const origin = { agentId: "main", sessionKey: "chat", runId, trigger: "user" as const };
+  return {
+    id,
+    entryId: "e",
+    callId: "c",
+    tool: "refund",
+    args: { note: "😀\0\ud83d" },
+    origin,
+    createdAt: 1,
+    expiresAt,
+  };
+}
+
+export function job(id: string, dueAt: number, more: Partial<Job> = {}): Job {
+  const timing = { schedule: { kind: "once" as const }, timezone: "UTC", dueAt };
+  return { id, agentId: "main", sessionKey: "chat", prompt: `prompt of ${id}`, options: {}, ...timing, ...more };
 }
 
 export async function holding<T>(session: SessionStore, work: (lease: Lease) => Promise<T>): Promise<T> {

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -35,7 +35,16 @@ async function host(options: Partial<TickerOptions> & { dir?: string; timed?: bo
   if (!options.timed) await scheduler.stop();
   onTestFinished(() => scheduler.stop().then(() => stores.close()));
   const ids = () => sent.map(({ options }) => options.messageId);
-  return { ...scheduler, dir, stores, sent, warnings, ids, cron: caller(cronTool(scheduler, "Asia/Tokyo")) };
+  return {
+    ...scheduler,
+    jobs: stores.jobs.all,
+    dir,
+    stores,
+    sent,
+    warnings,
+    ids,
+    cron: caller(cronTool(scheduler, "Asia/Tokyo")),
+  };
 }
 
 describe("firing", () => {
@@ -120,12 +129,12 @@ describe("firing", () => {
     expect(sent).toHaveLength(1);
   });
 
-  test("damaged jobs are reported once and not overwritten", async () => {
-    const first = await host();
-    await first.cron(hourly);
-    const file = join(first.dir, "cron/jobs.json");
+  test("a damaged jobs.json is reported once and not overwritten", async () => {
+    const dir = scratch();
+    const file = join(dir, "cron/jobs.json");
+    mkdirSync(join(dir, "cron"));
     writeFileSync(file, '{"version":2}');
-    const { start, cron, warnings } = await host({ dir: first.dir, timed: true });
+    const { start, cron, warnings } = await host({ dir, timed: true });
     start();
     await expect(cron(hourly)).rejects.toThrow();
     await vi.waitFor(() => expect(warnings).toHaveLength(1), patiently);
@@ -158,7 +167,8 @@ describe("the timer", () => {
       const stores = await openFileStores(process.argv[1]);
       const scheduler = createScheduler({ stores, warn: console.log, send: async (job) => console.log(job.sessionKey) });
       const job = { id: "1", agentId: "main", sessionKey: "fired", prompt: "", options: {}, timezone: "UTC" };
-      await scheduler.change(() => [{ ...job, schedule: { kind: "once" }, dueAt: Date.now() + 500 }]);`;
+      await stores.jobs.add({ ...job, schedule: { kind: "once" }, dueAt: Date.now() + 500 });
+      scheduler.start();`;
     const args = ["--input-type=module", "-e", program, scratch()];
     expect((await promisify(execFile)(process.execPath, args, { timeout: 50_000 })).stdout).toBe("fired\n");
   });
@@ -203,14 +213,36 @@ describe("the tool", () => {
   });
 
   test("keeps to its limits", async () => {
-    const { cron, jobs, change } = await host();
+    const { cron, jobs } = await host();
     await expect(cron({ ...hourly, prompt: " " })).rejects.toThrow("needs a prompt");
     await expect(cron({ ...hourly, prompt: "a".repeat(4001) })).rejects.toThrow("4000 characters");
     await expect(cron({ action: "add", in: "1s", prompt: "Again" }, { trigger: "cron" })).rejects.toThrow("1m ahead");
-    await cron(hourly);
-    await change(([job]) => Array.from({ length: 49 }, (_, id) => ({ ...job!, id: String(id) })));
-    await Promise.allSettled([cron(hourly), cron(hourly)]);
+    await Promise.allSettled(Array.from({ length: 52 }, () => cron(hourly)));
     expect(await jobs()).toHaveLength(50);
+  });
+
+  test("holds a sender who is no owner to an hour and ten jobs, however the job is put", async () => {
+    const { cron, jobs } = await host();
+    const visitor = (senderId: string) => ({ isOwner: false, request: { senderId } });
+    const [id] = (await cron({ action: "add", cron: "5 * * * *", prompt: "Go" }, visitor("ann"))).details.ids;
+    for (const when of [{ every: "59m" }, { cron: "* * * * *" }, { cron: "0,59 9 * * *" }, { cron: "*/30 3 1 1 *" }]) {
+      for (const action of ["add", "update"] as const) {
+        await expect(cron({ action, id, prompt: "Go", ...when }, visitor("ann"))).rejects.toThrow("owner is 1h");
+      }
+    }
+    for (const trigger of ["cron", "session"] as const) {
+      const unprompted = { ...visitor("ann"), trigger };
+      await expect(cron({ action: "add", in: "5m", prompt: "Go" }, unprompted)).rejects.toThrow("1h ahead");
+      await expect(cron({ action: "run", id }, unprompted)).rejects.toThrow("cannot start a job");
+    }
+    await Promise.allSettled(
+      Array.from({ length: 12 }, () => cron({ action: "add", in: "5m", prompt: "Go" }, visitor("ann"))),
+    );
+    expect(await jobs()).toHaveLength(10);
+    await expect(cron(hourly, visitor("ann"))).rejects.toThrow("may have 10 jobs");
+    await cron(hourly, visitor("bob"));
+    await cron({ ...hourly, every: "1m" });
+    expect(await jobs()).toHaveLength(12);
   });
 });
 
