@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { createRuntime, type Run, type RuntimeOptions } from "../../runtime/index.ts";
@@ -68,7 +68,9 @@ export async function textsOf(run: Run) {
 
 export function transcriptFiles(stateDir: string, agentId = "main") {
   const folder = join(stateDir, "agents", agentId, "sessions");
-  return readdirSync(folder).flatMap((name) => (name.endsWith(".jsonl") ? join(folder, name) : []));
+  return globSync("*.jsonl", { cwd: folder })
+    .sort()
+    .map((name) => join(folder, name));
 }
 
 /** The stored messages as `role: text`, with a tool call as `name()`. */

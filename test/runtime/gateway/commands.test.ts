@@ -1,6 +1,5 @@
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
+import { queryState } from "../../support/state-database.ts";
 import { until } from "../channels/platforms/harness.ts";
 import { paragraphs, startDesk } from "./rig.ts";
 
@@ -91,6 +90,6 @@ test("deleting a session forgets its /model and /think", async () => {
   expect(await desk.ask("/status")).toMatch(/spare.*high/s);
 
   await gateway.runtime.session("desk:ada").delete();
-  expect(readdirSync(join(gateway.runtime.stateDir, "gateway", "chats"))).toEqual([]);
+  expect(queryState(gateway.runtime.stateDir, "SELECT name FROM documents")).toEqual([]);
   expect(await desk.ask("/status")).toMatch(/main.*off/s);
 });
