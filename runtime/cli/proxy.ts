@@ -1,32 +1,17 @@
 // The command owns its process, so it may set the proxy for all of it. The library never does: that is up to its host.
-import type { RequestOptions } from "node:http";
 import { ReactorError } from "../config/error.ts";
 
 const VARIABLES = ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"];
 
-/** Sends all HTTP, WebSockets included, through the proxy that the environment names, except to what `NO_PROXY` lists. */
+/** Sends all HTTP through the proxy that the environment names, except to what `NO_PROXY` lists. */
 export function useProxyFromEnvironment(): void {
   const proxies = VARIABLES.flatMap((name) => {
     const value = process.env[name]?.trim();
     return value ? [[name, proxyUrl(name, value)]] : [];
   });
   if (proxies.length === 0) return;
-  const [http, https] = [process.getBuiltinModule("node:http"), process.getBuiltinModule("node:https")];
   const { NO_PROXY, no_proxy } = process.env;
-  http.setGlobalProxyFromEnv({ ...Object.fromEntries(proxies), NO_PROXY, no_proxy });
-
-  // The `ws` package dials by itself unless it is given an agent, and Discord's SDK has no way to give it one.
-  for (const client of [http, https]) {
-    client.request = new Proxy(client.request, {
-      apply(request, self, [options, ...rest]: [RequestOptions]) {
-        const dialsItself = options.createConnection && options.agent === undefined && !options.socketPath;
-        return Reflect.apply(request, self, [
-          dialsItself ? { ...options, agent: client.globalAgent } : options,
-          ...rest,
-        ]);
-      },
-    });
-  }
+  process.getBuiltinModule("node:http").setGlobalProxyFromEnv({ ...Object.fromEntries(proxies), NO_PROXY, no_proxy });
 }
 
 /** Like curl, it takes `host:port` for an HTTP proxy. The value is not repeated, since it may hold a password. */
