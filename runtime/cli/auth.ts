@@ -59,10 +59,10 @@ export function login(target: string, flags: StoreFlags): Promise<number> {
         progress: printNote,
         deviceId: () => (deviceId ??= randomUUID()),
       });
-      if (deviceId) await agent.store.shared.update((file) => ({ ...file, deviceId }));
       return await save(agent, target.includes(":") ? target : `${target}:login`, profile);
     } finally {
       terminal.close();
+      if (deviceId) await agent.store.shared.update((file) => ({ ...file, deviceId }));
     }
   });
 }

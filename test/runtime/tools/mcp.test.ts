@@ -1,10 +1,8 @@
-import { once } from "node:events";
-import { createServer, type RequestListener } from "node:http";
-import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { json, text } from "node:stream/consumers";
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { serve } from "../../support/serve.ts";
 import { shop } from "./mcp-server.mjs";
 import { rig } from "./scratch-toolbox.ts";
 
@@ -12,13 +10,6 @@ const stdio = { command: process.execPath, args: [join(import.meta.dirname, "mcp
 const start = (servers: object, tools = {}) =>
   rig({ config: { mcp: { servers }, tools: { profile: "minimal", ...tools } } });
 const eventually = (check: () => unknown) => vi.waitFor(check, 40_000);
-
-async function serve(listener: RequestListener) {
-  const server = createServer(listener).listen(0, "127.0.0.1");
-  onTestFinished(() => void server.close().closeAllConnections());
-  await once(server, "listening");
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`;
-}
 
 test("a stdio server's tools join the pipeline, and it is restarted, followed and closed", async () => {
   vi.stubEnv("SHOP_DATABASE", "canary-value");
