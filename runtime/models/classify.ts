@@ -1,11 +1,11 @@
 // The one place where a provider's error becomes a reason: by its code, then its wording, then its status.
 import { type Failure, type FailureReason, THINK_LEVELS, type ThinkLevel } from "../../machines/failure.ts";
 import { REASON_BY_CODE } from "./error-codes.ts";
-import { RULES } from "./error-rules.ts";
-import { codesIn, plainWords, readable, statusIn } from "./error-text.ts";
-import { DAILY_QUOTA, LASTING, OUT_OF_MONEY } from "./error-wording/limits.ts";
-import { BUSY } from "./error-wording/service.ts";
+import { anyOf, sentencesOf } from "./error-phrases.ts";
+import { BUSY, BY_THE_MINUTE, DAILY, LASTING, OUT_OF_MONEY, RULES } from "./error-rules.ts";
+import { bounded, partsOf } from "./error-text.ts";
 import { delayIn, type Headers, resetTime } from "./reset-time.ts";
+import { unsupportedField } from "./unsupported-field.ts";
 
 const LONGEST_MESSAGE = 4000;
 
@@ -30,32 +30,52 @@ const REASON_BY_STATUS: Readonly<Record<number, FailureReason>> = {
   524: "timeout",
 };
 
+/** These take a key out of use for every session, so nothing that an error only quotes may lead to them. */
+const BLAMES_THE_KEY: readonly FailureReason[] = ["auth", "quota", "rate_limit"];
+
+const rules = RULES.map(({ reason, when = () => true, says, unless = [] }) => ({
+  reason,
+  when,
+  says: says ? anyOf(says) : () => true,
+  unless: anyOf(unless),
+}));
+const isBusy = anyOf(BUSY);
+const isDaily = anyOf(DAILY);
+const isByTheMinute = anyOf(BY_THE_MINUTE);
+const isLasting = anyOf(LASTING);
+const isOutOfMoney = anyOf(OUT_OF_MONEY);
+
 /** Why a model call failed. Give it the provider's error, never what the assistant said. */
 export function classifyFailoverReason(errorText: string, status?: number): FailureReason {
-  return classify(readable(String(errorText ?? "")), status);
+  return classify(String(errorText ?? ""), status);
 }
 
 export function isContextOverflowError(errorText: string): boolean {
   return classifyFailoverReason(errorText) === "context_overflow";
 }
 
-/** The reason, with what else the error says: when to come back, or which thinking levels would do. */
+/** Servers refuse a field under any status: llama.cpp with a 500, OpenRouter with a 404. */
+const MAY_BE_A_FIELD: readonly FailureReason[] = ["invalid_request", "model_not_found", "overloaded", "unknown"];
+
+/** The reason, with what else the error says: when to come back, which thinking levels would do, or what to leave out. */
 export function describeFailure(error: {
   readonly text: string;
   readonly status?: number;
   readonly headers?: Headers;
+  /** The optional fields that the request had. */
+  readonly fields?: readonly string[];
   readonly now: number;
 }): Failure {
-  const { status, headers = {}, now } = error;
-  const text = readable(error.text);
-  const words = plainWords(text);
-  const reason = classify(text, status);
+  const { status, headers = {}, fields = [], now } = error;
+  const text = bounded(error.text).replaceAll("\\", "");
+  const reason = classify(error.text, status);
   // Google suggests retrying within the minute even when the day's quota is gone.
-  const believable = reason === "quota" && DAILY_QUOTA.test(words) && (delayIn(text) ?? 0) < BRIEF_MS ? "" : text;
+  const believable = reason === "quota" && isDaily(sentencesOf(text)) && (delayIn(text) ?? 0) < BRIEF_MS ? "" : text;
   const resetAt = reason === "rate_limit" || reason === "quota" ? resetTime(believable, headers, now) : undefined;
-  const levels = reason === "thinking_unsupported" ? levelsIn(words) : [];
+  const levels = reason === "thinking_unsupported" ? levelsIn(sentencesOf(text).join(". ")) : [];
+  const field = MAY_BE_A_FIELD.includes(reason) ? unsupportedField(error.text, fields) : undefined;
   return {
-    reason,
+    ...(field ? { reason: "unsupported_field", field } : { reason }),
     // Cut between words, so that no half of a key escapes redaction.
     message: error.text.length > LONGEST_MESSAGE ? `${cutAtWord(error.text)}…` : error.text,
     ...(status !== undefined && { status }),
@@ -65,32 +85,33 @@ export function describeFailure(error: {
 }
 
 function classify(text: string, given: number | undefined): FailureReason {
+  const { status: stated, codes, all, own } = partsOf(text);
   // An error inside a stream comes with a 200.
-  const status = given !== undefined && given >= 400 ? given : statusIn(text);
-  const words = plainWords(text);
-  const byCode = codesIn(text)
-    .map((code) => REASON_BY_CODE.get(code))
-    .find(Boolean);
-  const said = byCode ?? RULES.find(([, fits]) => fits(words, status))?.[0];
-  if (said === "quota" && isBrief(text, words)) return "rate_limit";
+  const status = given !== undefined && given >= 400 ? given : stated;
+  const fits = ({ reason, when, says, unless }: (typeof rules)[number]) =>
+    when(status) && says(BLAMES_THE_KEY.includes(reason) ? own : all) && !unless(all);
+  const byCode = codes.map((code) => REASON_BY_CODE.get(code)).find(Boolean);
+  const said = byCode ?? rules.find(fits)?.reason;
+  if (said === "quota" && isBrief(bounded(text), own)) return "rate_limit";
   // Resellers put that code on every 429.
-  if (byCode === "rate_limit" && BUSY.test(words)) return "overloaded";
+  if (byCode === "rate_limit" && isBusy(all)) return "overloaded";
   if (said && (byCode || status !== 402)) return said;
 
   if (status === undefined) return "unknown";
   return REASON_BY_STATUS[status] ?? (status >= 500 ? "overloaded" : "invalid_request");
 }
 
-function isBrief(text: string, words: string): boolean {
-  if (LASTING.test(words)) return false;
+function isBrief(text: string, own: readonly string[]): boolean {
+  const details = sentencesOf(text);
+  if (isLasting(details) || isDaily(details)) return false;
   // Alibaba gives its limit of tokens a minute OpenAI's code and words for an empty account. Only the link differs.
   if (text.includes("error-code#token-limit")) return true;
-  return (delayIn(text) ?? Infinity) < BRIEF_MS && !DAILY_QUOTA.test(words) && !OUT_OF_MONEY.test(words);
+  return !isOutOfMoney(own) && (isByTheMinute(details) || (delayIn(text) ?? Infinity) < BRIEF_MS);
 }
 
 /** The setting itself is refused, whatever its value, so there is no point in stepping down through the levels. */
 const NO_THINKING =
-  /(not|doesnt) support (extended |parameter )?(thinking|reasoning( ?effort)?)(?! ?\w)|(unsupported|unknown|unrecognized) (parameter|request argument supplied):? (reasoning|thinking)/;
+  /not support (extended |parameter )?(thinking|reasoning( ?effort)?)(?! ?\w)|(unsupported|unknown|unrecognized) (parameter|request argument supplied) (reasoning|thinking)/;
 
 /** The list after "supported values are" and the like, not the level that was refused. */
 function levelsIn(words: string): ThinkLevel[] {

@@ -8,11 +8,11 @@ const CODES: Partial<Record<FailureReason, string>> = {
   context_overflow:
     "context_length_exceeded request_too_large exceed_context_size_error model_max_prompt_tokens_exceeded 1261",
   quota:
-    "insufficient_quota exceeded_current_quota_error billing_error billing_not_active billing_hard_limit_reached " +
+    "insufficient_quota credit_balance_exhausted exceeded_current_quota_error billing_error billing_not_active billing_hard_limit_reached " +
     "usage_limit_reached usage_not_included budget_exceeded arrearage 1113 1304 1308 1309 1310 1314 2056",
   rate_limit: "rate_limit_exceeded throttling.ratequota throttling.allocationquota throttling.burstrate 1302 1303 1313",
   auth: "invalid_api_key api_key_invalid token_expired account_deactivated 2049",
-  overloaded: "overloaded_error engine_overloaded_error server_is_overloaded service_tier_capacity_exceeded 1312",
+  overloaded: "overloaded_error engine_overloaded_error server_is_overloaded service_tier_capacity_exceeded 1234 1312",
   model_not_found:
     "model_not_found model_not_supported model_decommissioned deploymentnotfound unknown_model 1211 1311",
   content_filter: "content_filter content_policy_violation cyber_policy data_inspection_failed 1301",

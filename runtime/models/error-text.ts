@@ -1,78 +1,130 @@
+// Takes an error apart, to tell what the provider says from what it only quotes.
+import { sentencesOf } from "./error-phrases.ts";
+
+export interface ErrorParts {
+  /** The status that the text states, in digits or by name. */
+  status?: number;
+  /** The values of the body's `code` and `type` fields and their like, in lower case. */
+  readonly codes: string[];
+  /** All that the messages say, some of which a user, a tool or the model may have written. */
+  readonly all: string[];
+  /** What the provider itself says: how each message opens, less all names and quotations. */
+  readonly own: string[];
+}
+
 /** Providers say what is wrong at the start, and Google says which limit and for how long at the end. */
 const HEAD_CHARS = 3000;
 const TAIL_CHARS = 1500;
 
-/** Where an error starts to quote the request, the model or LiteLLM's routes, whose words are not its own. */
-const QUOTATION =
+export const bounded = (text: string) =>
+  text.length > HEAD_CHARS + TAIL_CHARS ? `${text.slice(0, HEAD_CHARS)} ${text.slice(-TAIL_CHARS)}` : text;
+
+/** From here on, an error repeats the request, the model's output or LiteLLM's routes. */
+const ECHO =
   /["']input["']: ?["'{[]|input_value=|failed_generation|raw=['"]|messages = \[|(?:No fallback|Received) model group/i;
 
-/** An error as the provider wrote it: of bounded length, out of any JSON strings, with no markup and no quotation. */
-export function readable(text: string): string {
-  const bounded =
-    text.length > HEAD_CHARS + TAIL_CHARS ? `${text.slice(0, HEAD_CHARS)} ${text.slice(-TAIL_CHARS)}` : text;
-  const unescaped = bounded.replace(/\\+(u[\da-fA-F]{4}|[nrt])?/g, (_, code?: string) => {
-    if (code === undefined) return "";
-    return code.length > 1 ? String.fromCharCode(Number.parseInt(code.slice(1), 16)) : " ";
-  });
-  const page = unescaped.search(/<(!doctype html|html)/i);
-  const title = page < 0 ? undefined : /<(?:title|h1)[^<>]{0,100}>([^<]{0,200})/i.exec(unescaped)?.[1];
-  const own = page < 0 ? unescaped : `${unescaped.slice(0, page)} ${title ?? ""}`;
-  return (own.split(QUOTATION, 1)[0] ?? "").replace(/\s+/g, " ").trim();
+/** Any other link may be one that the request held. */
+const HELP_LINK = /(?<=visit |Error fetching from )https?:\/\/\S*[^\s.:,]/g;
+
+/** Links, stack frames, and the end of a model's name such as `kimi-k2-thinking`. */
+const NOISE =
+  /https?:\/\/[^\s"']*[^\s"'.:,)]| at (?:async )?[\w.<>$]{1,80} \([^()]{1,300}:\d+\)|(?<=\w)-(?:thinking|reasoning)\b/g;
+
+export const beforeEcho = (text: string) => bounded(text).split(ECHO, 1)[0] ?? "";
+
+export function partsOf(text: string): ErrorParts {
+  const parts: ErrorParts = { codes: [], all: [], own: [] };
+  const head = beforeEcho(text);
+  const page = head.search(/<(!doctype html|html)/i);
+  const title = /<(?:title|h1)[^<>]{0,100}>([^<]{0,200})/i.exec(head)?.[1] ?? "";
+  readMessage(page < 0 ? head : head.slice(0, page) + title, parts, true);
+  parts.status ??= STATUS_NAMES.find(([, name]) => parts.own.some((sentence) => name.test(sentence)))?.[0];
+  return parts;
 }
 
-/** What comes with errors of every kind, and so says nothing of this one. */
-const NOISE = [
-  // A rate limit often links to a billing page.
-  /https?:\/\/[^\s"']*/g,
-  // A gateway's own stack trace.
-  / at (?:async )?[\w.<>$]{1,80} \([^()]{1,300}:\d{1,9}\)/g,
-  // A host's tools could be named anything.
-  /(?<=\b(?:tool|function|function call) )["'`][\w.:-]{1,80}["'`]/gi,
-  /["']\w{1,40}["']: ?(?:null|None|""|'')/g,
-  /invalid_request_error|INVALID_ARGUMENT|["'](?:message|msg|detail|error)["']:/g,
-  // LiteLLM's name for any error that it does not know, if the provider's own follows.
-  /APIConnectionError(?=.{0,60}Exception - (?:\{|Provider))/g,
-];
+/** A message may end in a body, in JSON or as Python prints it, whose messages may end in bodies again. */
+function readMessage(text: string, parts: ErrorParts, trusted: boolean): void {
+  const start = text.search(/\{\s*["']?\w+["']?\s*:/);
+  const prose = (start < 0 ? text : text.slice(0, start)).replace(/\\u[\da-f]{4}/gi, unescaped);
+  const { opening, onlyLabels } = openingOf(prose.replace(HELP_LINK, ""));
+  parts.all.push(...sentencesOf(prose.replace(NOISE, "").replace(TOOL_NAME, "")));
+  if (trusted) {
+    parts.own.push(...sentencesOf(opening));
+    parts.status ??= statusIn(opening);
+    parts.codes.push(...Array.from(opening.matchAll(/(?:\[|\bcode:? )(1\d{3})\b/g), ([, code = ""]) => code));
+  }
+  if (start >= 0) readBody(text.slice(start), parts, trusted && onlyLabels);
+}
 
-/**
- * Lower-case words with no quotes, so that `context_length_exceeded`, `ContextLengthExceeded` and the sentence read
- * alike. Each field of a JSON body becomes a sentence.
- */
-export function plainWords(text: string): string {
-  const sentences = text.replace(/, ?(?=["']\w{1,40}["']:)/g, ". ");
-  return NOISE.reduce((rest, noise) => rest.replace(noise, ""), sentences)
-    .replace(/([a-z])([A-Z])/g, "$1 $2")
-    .replaceAll("_", " ")
-    .replace(/["'`‘’“”]/g, "")
-    .toLowerCase();
+const FIELD = /(\w+)["']?\s*:\s*\[?\s*(?:"((?:[^"\\]|\\.)*)|'((?:[^'\\]|\\.)*)|(\d+))/g;
+const CODE_FIELD = /^(?:(?:error|status|http)_?)?(?:code|type|status|reason)$/i;
+const MESSAGE_FIELD = /(?:message|msg|details?|errors?|raw|description|title|body)$/i;
+
+function readBody(body: string, parts: ErrorParts, trusted: boolean): void {
+  for (const [, name = "", double, single, number] of body.matchAll(FIELD)) {
+    const value = unescaped(double ?? single ?? number ?? "");
+    if (!CODE_FIELD.test(name)) {
+      if (MESSAGE_FIELD.test(name)) readMessage(value, parts, trusted);
+    } else if (trusted) {
+      if (/^[45]\d\d$/.test(value)) parts.status ??= Number(value);
+      parts.codes.push(value.toLowerCase());
+      parts.own.push(...sentencesOf(value));
+      if (value !== "invalid_request_error" && value !== "INVALID_ARGUMENT") parts.all.push(...sentencesOf(value));
+    }
+  }
+}
+
+const unescaped = (text: string) =>
+  text.replace(/\\(?:u([\da-f]{4})|(.))/gi, (_, hex?: string, char = "") =>
+    hex ? String.fromCharCode(Number.parseInt(hex, 16)) : char.replace(/[nrt]/, " "),
+  );
+
+const QUOTED = /(?<!\w)(?:"[^"]*"?|'.*?(?:'(?!\w)|$)|`[^`]*`?|“[^”]*”?|‘[^’]*’?)/g;
+const TOOL_NAME = /(?<=\b(?:tool|function|function call):? )(?:["'`][\w.:-]+["'`]|\w+_\w+)/gi;
+
+/** `list_overdue_invoices`, `getCreditBalance` and `out-of-credits.txt`, but not `authentication_error`. */
+const NAME = /(?<![\w.-])(?![\w.]*(?:[Ee]rror|Exception)\b)(?:\w+_\w+|[a-z]+(?:[A-Z][a-z]+)+|\w+(?:-\w+){2,})\b/g;
+
+/** An error that has come to speak of one of these may go on to quote it. */
+const PART_OF_REQUEST =
+  /\b(?:https?:|tool|function|image|picture|audio|video|file|document|pdf|url|download|pars(?:e|ing)|decod|schema|template|json|role|value|field|param|argument|propert|enum|variant|(?:input|output|prompt)s?\b(?! tokens)|content|text|string|name|messages?[.[ ]?\d|(?:invalid|in|the|your|user) messages?\b|near\b|unexpected (?!status|error))/i;
+
+/** What SDKs and gateways put before a provider's words: `429`, `BadRequestError`, `LLM request rejected`. */
+const LABEL =
+  /^\W*[\w.-]*\W*$|error|exception|fail|rejected|denied|request\W*$|\b[45]\d\d\b|\b(?:code|status)\b|cooling down|错误|失败/i;
+
+/** The labels and the statement after them. What follows that statement's colon is taken for a quotation. */
+function openingOf(prose: string): { opening: string; onlyLabels: boolean } {
+  // Alone, a name is the error's code.
+  if (/^[\d ]*\w+$/.test(prose)) return { opening: prose, onlyLabels: true };
+  const [own = "", ...rest] = prose.replace(QUOTED, "").split(PART_OF_REQUEST);
+  const clauses = own.split(/(?<=: |：| - )/);
+  const statement = clauses.findIndex((clause) => !LABEL.test(clause));
+  const opening = clauses.slice(0, statement < 0 ? undefined : statement + 1).join("");
+  return {
+    opening: opening.replace(NAME, (name) => (/^[A-Z_]+$|^(x-)?api.?[kK]ey$/.test(name) ? name : "")),
+    onlyLabels: statement < 0 && rest.length === 0,
+  };
 }
 
 /** Only digits that are labelled as a status, or that open the text as the SDKs put it, are one. */
 const STATUS_FORMS = [
-  /^(?:[\w .]{0,30}error: ?)?[<[(]?([45]\d\d)(?:[>\]):]|$| (?!tokens|ms\b|char|bytes))/i,
-  /\b(?:status|http)(?:[ _]?(?:code|error|status)|\/[\d.]{1,3})?["']?[:= ]{0,3}["'(]?([45]\d\d)\b/i,
-  /\b(?:code|error)["']?[:= ]{1,3}["'(]?([45]\d\d)\b(?![.,]\d| tokens)/i,
-  /\[([45]\d\d) [A-Z]/,
-  /(?:(?:error|exception)[\])]:? |(?:exception|failed|status|returned):? (?:- )?|"message": ?")([45]\d\d)(?:$|:| (?!tokens|ms\b|char|bytes))/i,
+  /(?:^|(?:error|exception|failed|returned)[\])]?:? (?:- )?)[<[(]?([45]\d\d)(?:[>\]):]|$| (?!tokens|ms\b|char|bytes))/i,
+  /\b(?:status|http|code)(?:[ _]?(?:code|error|status)|\/[\d.]{1,3})?[:= ]{0,3}\(?([45]\d\d)\b(?![.,]\d| tokens)/i,
   /\b([45]\d\d):? (?:Bad |Unauthorized|Payment|Forbidden|Not Found|Unprocessable|Too Many|Internal|Service|Gateway)/,
 ];
 
+function statusIn(text: string): number | undefined {
+  const digits = STATUS_FORMS.map((form) => form.exec(text)?.[1]).find(Boolean);
+  return digits === undefined ? undefined : Number(digits);
+}
+
 /** The names that SDKs, gRPC and AWS give to statuses. An error in a stream often has only that. */
 const STATUS_NAMES: readonly (readonly [number, RegExp])[] = [
-  [401, /AuthenticationError|authentication_error|UNAUTHENTICATED|UnrecognizedClient/],
-  [403, /PermissionDenied|PERMISSION_DENIED|permission_error|AccessDenied/],
-  [404, /NotFound(Error|Exception)|\bNOT_FOUND|not_found_error/],
-  [400, /BadRequest|bad_request_error|ValidationException|INVALID_ARGUMENT|InvalidParameter|invalid_request_error/],
-  [500, /InternalServer(Error|Exception)|\bINTERNAL\b|\bserver_error|ServiceUnavailable|\bUNAVAILABLE\b/],
+  [401, /authentication error|^unauthenticated|unrecognized client/],
+  [403, /^permission denied|permission (denied )?error|access denied exception/],
+  [429, /rate limit error|throttling exception|^resource exhausted/],
+  [404, /not found (error|exception)|^not found$/],
+  [400, /bad request|validation exception|invalid (argument|parameter|request error)/],
+  [500, /internal server (error|exception)|^(internal|unavailable|server error)$|service unavailable/],
 ];
-
-export function statusIn(text: string): number | undefined {
-  const digits = STATUS_FORMS.map((form) => form.exec(text)?.[1]).find(Boolean);
-  return digits === undefined ? STATUS_NAMES.find(([, name]) => name.test(text))?.[0] : Number(digits);
-}
-
-/** The values of the `code`, `type` and `reason` fields, and Z.ai's `[1302]`, in lower case. */
-export function codesIn(text: string): string[] {
-  const fields = text.matchAll(/\b(?:code|status_code|type|reason)["']?[:= ]{1,3}["']?([\w.]{1,60})|\[(1\d{3})\]/gi);
-  return Array.from(fields, ([, named, bracketed]) => (named ?? bracketed ?? "").toLowerCase());
-}

@@ -1,79 +1,94 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { classifyFailoverReason, describeFailure, isContextOverflowError } from "../../../runtime/models/classify.ts";
 
-test.each([
-  // A free allowance does not come back within the minute, as a paid allocation does.
-  ["quota", 429, "Your free allocated quota exceeded."],
-  ["rate_limit", 429, "Allocated quota exceeded for this workspace."],
-  // A broken transport, though a gateway calls it an upstream error.
-  ["timeout", undefined, "Upstream error: h2 protocol violation"],
-  ["timeout", undefined, "Upstream error: failed to read the response body"],
-  // The levels alone can show which setting is meant.
-  ["thinking_unsupported", 422, "Expected 'medium', 'high' or 'xhigh'"],
-  ["invalid_request", 422, "Expected 'auto', 'low' or 'high'"],
-  // A code comes before the wording and the status.
-  ["quota", 429, '{"error":{"code":"insufficient_quota","message":"Slow down."}}'],
-  ["rate_limit", 413, '{"error":{"code":"rate_limit_exceeded","message":"Request too large."}}'],
-  ["quota", 429, '{"error":{"message":"{\\"code\\":\\"1308\\"}"}}'],
-  // The wording comes before the status, and before a broad code.
-  ["overloaded", 429, '{"type":"rate_limit_error","message":"We are overloaded."}'],
-  ["quota", 429, '{"type":"rate_limit_error","message":"Weekly usage limit hit."}'],
-  ["quota", 400, "Your balance is too low."],
-  ["quota", 403, "See billing."],
-  ["quota", 429, "\\u4f59\\u989d\\u4e0d\\u8db3"],
-  ["auth", 400, "That API key has expired."],
-  ["context_overflow", 500, "The prompt exceeds the context size."],
-  ["context_overflow", 400, "Got 9000 tokens, above the allowed 8000."],
-  ["content_filter", 400, "Blocked by our content policy."],
-  ["model_not_found", 400, "The model old-thinking has been retired."],
-  ["thinking_unsupported", 400, "reasoningEffort is not supported here."],
-  // Lookalikes.
-  ["rate_limit", 429, "Too many tokens."],
-  ["rate_limit", undefined, "9000 input tokens per minute exceeded; shorten the prompt. https://a.test/billing"],
-  ["rate_limit", 429, "Quota exceeded for RequestsPerMinute."],
-  ["rate_limit", 429, "Quota exceeded. Retry in 20s."],
-  ["quota", 429, "Quota exceeded for RequestsPerDay. Retry in 20s."],
-  ["quota", 402, "Ask for fewer tokens: the prompt is too long for what you can pay."],
-  ["invalid_request", 400, "Invalid signature in a thinking block."],
-  ["invalid_request", 400, "temperature must be 1 when thinking."],
-  ["invalid_request", 400, "max_tokens is too large: this model supports at most 4096."],
-  ["invalid_request", 400, "Invalid schema for function 'get_rate_limit'."],
-  ["invalid_request", 400, "The tool get_balance is listed twice."],
-  ["invalid_request", 400, "Timeout while fetching the image."],
-  ["invalid_request", 422, '{"msg":"Field required","input":"my credit balance is too low"}'],
-  ["overloaded", 502, "<html><title>Bad gateway</title><p>Invalid API key? Rate limit?</p></html>"],
-  ["rate_limit", 429, "Quota exceeded for requests_per_base_model."],
-  ["auth", 403, "This account is suspended for violating the usage policy."],
-  ["auth", 403, "Permission 'predict' denied on resource 'models/a' (or it may not exist)."],
-  ["overloaded", 500, "The runner process has terminated."],
-  ["thinking_unsupported", 400, "Give a thinking budget or a level, not both."],
-  ["invalid_request", 400, "Verify first to get reasoning summaries."],
-  // The name of a status stands for it.
-  ["auth", undefined, "AccessDeniedException: Ask your administrator."],
-  ["invalid_request", undefined, "ValidationException: Compiling the grammar timed out."],
-  ["auth", undefined, "[gateway.error] 403 Go away."],
-  ["invalid_request", undefined, 'APIConnectionError: LocalException - {"error":"illegal base64 data"}'],
-  ["invalid_request", undefined, 'Request failed: 400 {"message":"No."}'],
-  ["auth", 401, "Invalid API key (request: reasoning_effort=high)."],
-  // With no status.
-  ["timeout", undefined, "read ECONNRESET"],
-  ["timeout", undefined, "terminated"],
-  ["overloaded", 200, "Internal server error"],
-  ["rate_limit", undefined, "429 status code (no body)"],
-  ["auth", undefined, "Some API error (401): no"],
-  // Digits alone mean nothing.
-  ["unknown", undefined, "Request 429 of job 503 went wrong at column 401."],
-  ["unknown", undefined, "500 tokens were odd"],
-  ["unknown", undefined, ""],
-  // The status alone.
-  ["auth", 403, ""],
-  ["model_not_found", 404, ""],
-  ["context_overflow", 413, ""],
-  ["timeout", 504, ""],
-  ["overloaded", 529, ""],
-  ["invalid_request", 418, ""],
-])("%s: %s %s", (reason, status, text) => {
+/** Model-labelled errors in our own wording. */
+const corpus: { reason: string; status?: number; text: string }[] = readFileSync(
+  new URL("errors.jsonl", import.meta.url),
+  "utf8",
+)
+  .trim()
+  .split("\n")
+  .map((line) => JSON.parse(line));
+
+test.each(corpus)("$reason: $status $text", ({ reason, status, text }) => {
   expect(classifyFailoverReason(text, status)).toBe(reason);
+});
+
+test("no error about a key blames the key when another error quotes it", () => {
+  const blames = (reason: string) => ["auth", "quota", "rate_limit"].includes(reason);
+  const quoting = (text: string) => [
+    `Invalid value: ${JSON.stringify(text)}`,
+    `Could not fetch the image at https://a.test/a.png: ${text}`,
+    `The tool lookup gave a result that cannot be used: ${text}`,
+    `Failed to parse the model's output: ${text}`,
+    `messages.3.content: ${text}`,
+    `This cannot be understood: ${text}`,
+    `Unknown tool ${text.replace(/\W+/g, "_")}`,
+  ];
+  const errors = corpus
+    .filter(({ reason }) => blames(reason))
+    .flatMap(({ text }) => quoting(text))
+    .flatMap((message) => [message, JSON.stringify({ error: { message } })]);
+  expect(errors.length).toBeGreaterThan(500);
+  for (const status of [undefined, 400, 422, 500]) {
+    expect(errors.filter((text) => blames(classifyFailoverReason(text, status)))).toEqual([]);
+  }
+});
+
+const fields = [
+  "store",
+  "stream_options",
+  "max_completion_tokens",
+  "temperature",
+  "strict",
+  "parallel_tool_calls",
+  "tools",
+];
+
+test.each<[string | undefined, number, string]>([
+  ["store", 400, 'The request has an unknown field: "store".'],
+  ["store", 400, 'Invalid JSON payload received. Unknown name "store": Cannot find field.'],
+  ["store", 400, "body.store: property 'body.store' is unsupported"],
+  ["store", 400, "Additional properties are not allowed ('store' was unexpected)"],
+  ["store", 400, "This backend does not support parameters: ['seed', 'store']"],
+  [
+    "store",
+    422,
+    '{"detail":[{"type":"extra_forbidden","loc":["body","store"],"msg":"Extra inputs are not permitted"}]}',
+  ],
+  [
+    "stream_options",
+    422,
+    "{'loc': ('body', 'stream_options', 'include_usage'), 'msg': 'Extra inputs are not permitted'}",
+  ],
+  ["stream_options", 400, "Unrecognized request argument supplied: stream_options"],
+  ["stream_options", 500, "create() got an unexpected keyword argument 'stream_options'"],
+  ["max_completion_tokens", 400, "max_completion_tokens is not supported with this model. Use max_tokens."],
+  ["temperature", 400, "Unsupported parameter: 'temperature'"],
+  ["parallel_tool_calls", 400, "parallel_tool_calls is not allowed here"],
+  ["strict", 400, "tools.0.function.strict: Extra inputs are not permitted"],
+  ["tools", 400, "library/tiny:1b does not support tools"],
+  ["tools", 400, "Function calling is not enabled for this model"],
+  ["tools", 404, "No endpoints found that support tool use."],
+  ["tools", 500, "tools param requires --jinja flag"],
+  ["tools", 400, '"auto" tool choice requires --enable-auto-tool-choice to be set'],
+  [undefined, 400, "Invalid schema for function 'lookup': 'format' is not supported in tools."],
+  [undefined, 400, "Unknown parameter: 'tools[0].function.examples'."],
+  [undefined, 400, "Unknown name \"const\" at 'tools[0].function_declarations[1].parameters'"],
+  [undefined, 400, "The server does not support tools of type custom."],
+  [undefined, 400, "Unsupported value: 'temperature' does not support 0.2 with this model."],
+  [undefined, 400, "max_completion_tokens must be at most 4096."],
+  [undefined, 400, "Invalid value: 'this server does not support tools'."],
+  [undefined, 400, "Unknown field: seed"],
+  [undefined, 400, "Unknown field: restore"],
+])("the unsupported field is %s in %s %s", (field, status, text) => {
+  const failure = describeFailure({ text, status, fields, now: 0 });
+  expect([failure.reason, failure.field]).toEqual([field ? "unsupported_field" : "invalid_request", field]);
+});
+
+test("a field that was not sent cannot be left out", () => {
+  expect(describeFailure({ text: "Unknown field: store", status: 400, now: 0 }).reason).toBe("invalid_request");
 });
 
 test.each([
@@ -138,8 +153,11 @@ test.each([
   });
 });
 
-test.each(["\\", "model ", "1", "input tokens ", "<html", "quota "])("megabytes of %j are cut short", (piece) => {
-  const failure = describeFailure({ text: piece.repeat(2e6), status: 429, now });
-  expect(failure.reason).toBe("rate_limit");
-  expect(failure.message.length).toBeLessThan(4002);
-});
+test.each(["\\", "model ", "1", "input tokens ", "<html", "quota ", '{"message":', "'", "a_"])(
+  "megabytes of %j are cut short",
+  (piece) => {
+    const failure = describeFailure({ text: piece.repeat(2e6), status: 429, now });
+    expect(failure.reason).toBe("rate_limit");
+    expect(failure.message.length).toBeLessThan(4002);
+  },
+);

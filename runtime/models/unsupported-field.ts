@@ -1,0 +1,48 @@
+// Tells "this server does not know that field" from a complaint about what the field holds.
+import { anyOf, sentencesOf } from "./error-phrases.ts";
+import { beforeEcho } from "./error-text.ts";
+
+/** Other names that errors give to a field, and refusals that do not name it at all. */
+const ALIASES: Readonly<Record<string, string>> = {
+  tools: "tools|tool (?:use|calls?|calling)|function (?:calls?|calling)",
+  stream_options: "stream options(?:.include usage)?|include usage",
+};
+const lacksTools = anyOf(["tools param requires | tool choice requires --enable* | not a tool capable"]);
+
+const UNKNOWN = "unknown|unsupported|unrecogni[sz]ed|unexpected|extra|additional|extraneous|disallowed|no such";
+const KIND =
+  "(?:request |keyword |body )?(?:field|param|parameter|argument|property|properties|key|name|option)s?(?: s)?";
+const UNWANTED =
+  "unsupported|unknown|unexpected|unrecogni[sz]ed|not (?:currently |yet )?(?:an? )?(?:supported|allowed|permitted|recogni[sz]ed|accepted|implemented|enabled|available|known)";
+
+/** The ways in which servers refuse the field `name`. */
+const refusals = (name: string) => [
+  `(?:${UNKNOWN}) ${KIND}(?: supplied| in (?:the )?(?:request|body|object))? (?:[a-z.]+ ){0,6}?(?:${name})`,
+  `(?:${name})(?: ${KIND})?(?: is| are| was| were)?(?: currently)? (?:${UNWANTED})`,
+  `(?:not (?:currently |yet )?(?:support|accept|allow|recogni[sz]e)|found that support|no support for) (?:the )?(?:${KIND} (?:[a-z]+ ){0,6}?)?(?:${name})(?! of type| type| with)`,
+  // Pydantic, which most servers in Python check requests with.
+  `(?:${name}) (?:msg )?extra (?:inputs|fields)|extra forbidden loc body (?:${name})`,
+  `不支持.{0,6}(?:${name})`,
+];
+
+/** The error is about one tool, one message or one value, and may quote it. */
+const isAboutAValue = anyOf([
+  "invalid/unsupported value | schema for | tools/messages/input/contents # | function declarations | failed to parse",
+  "tool/function + named/called/schema/description",
+]);
+
+/** Which of the optional fields that were `sent` the error says the server does not support. */
+export function unsupportedField(text: string, sent: readonly string[]): string | undefined {
+  const sentences = sentencesOf(
+    beforeEcho(text)
+      .replaceAll("\\", "")
+      .replace(/\.(?=\d)/g, " "),
+  );
+  const isRefused = (field: string) => {
+    const name = ALIASES[field] ?? field.replaceAll("_", " ");
+    const refusal = new RegExp(refusals(`(?<![a-z-]|parallel )(?:${name})(?![a-z])`).join("|"));
+    return sentences.some((sentence) => refusal.test(sentence)) || (field === "tools" && lacksTools(sentences));
+  };
+  // Each tool carries its own `strict`, so an error about that names a tool.
+  return sent.filter((field) => field === "strict" || !isAboutAValue(sentences)).find(isRefused);
+}
