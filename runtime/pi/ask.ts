@@ -13,6 +13,8 @@ export interface CallTarget {
   readonly idleTimeoutMs: number;
   readonly sessionId: string;
   readonly params?: Readonly<Record<string, unknown>>;
+  /** Optional fields of the request that the server does not support, such as `store` or `tools`. */
+  readonly without?: readonly string[];
 }
 
 export interface CallOutcome {
@@ -37,6 +39,5 @@ export function ask(
   const { systemPrompt, content, maxTokens } = question;
   const context = { systemPrompt, messages: [{ role: "user" as const, content, timestamp: Date.now() }] };
   const params = maxTokens ? { maxTokens } : undefined;
-  return callModel({ ...target, ...hooks?.callHooks(), params, context, signal, slack: () => Number.POSITIVE_INFINITY })
-    .outcome;
+  return callModel({ ...target, ...hooks?.callHooks(), params, context, signal, onText() {} }).outcome;
 }

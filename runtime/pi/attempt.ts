@@ -10,7 +10,8 @@ import type { ReadyTool } from "../tools/toolbox.ts";
 import type { CallOutcome, CallTarget } from "./ask.ts";
 import { toAgentEvent, watchForUnstreamedText } from "./events.ts";
 import type { ExtensionHooks } from "./extension-hooks.ts";
-import { callModel, toPiModel } from "./model-call.ts";
+import { callModel } from "./model-call.ts";
+import { toPiModel } from "./outgoing-call.ts";
 import type { SentHistory } from "./wire/sent-history.ts";
 
 /** What a session's attempts share. */
@@ -39,8 +40,6 @@ export interface AttemptPort {
   runTool<T>(id: string, signal: AbortSignal, execute: (signal: AbortSignal) => Promise<T>): Promise<T>;
   toolEnded(result: ToolResultMessage): Promise<void>;
   emit(event: AgentEvent): void;
-  /** How many characters of text may gather on the wire before they are emitted. */
-  slack(): number;
 }
 
 /** `continue()` insists on a last message from the user. The real history is handed over call by call. */
@@ -64,6 +63,28 @@ export async function runAttempt(engine: Engine, port: AttemptPort, signal: Abor
     return undefined;
   };
 
+  const emit = (event: AgentEvent) => {
+    try {
+      if (!fault) port.emit(event);
+    } catch (error) {
+      abandon(error);
+    }
+  };
+
+  /** How far the run has heard of the call under way. Text that came from the wire comes from pi again, later. */
+  let heard: "nothing" | "start" | "text" = "nothing";
+  const emitFromWire = (event: AgentEvent) => {
+    if (heard === "nothing") emit({ type: "message_start" });
+    heard = "text";
+    emit(event);
+  };
+  const emitFromPi = (event: AgentEvent | undefined) => {
+    const isText = event?.type === "message_update" || event?.type === "text_end";
+    if (!event || (isText && heard === "text") || (event.type === "message_start" && heard !== "nothing")) return;
+    if (event.type === "message_start") heard = "start";
+    emit(event);
+  };
+
   const stop = () => {
     stopped = true;
     return STOP;
@@ -77,13 +98,14 @@ export async function runAttempt(engine: Engine, port: AttemptPort, signal: Abor
     const editing = hooks?.context(context);
     const edited = editing && (await editing);
     if (signal.aborted) throw stop();
+    heard = "nothing";
     const callHooks = hooks?.callHooks();
     const call = callModel({
       context: edited ?? context,
       signal: options?.signal ?? signal,
       // An extension must see the whole request, and may change any part of it.
       history: edited || callHooks?.onPayload ? undefined : history,
-      slack: hooks?.handles("message_update") ? undefined : port.slack,
+      onText: hooks?.handles("message_update") ? undefined : emitFromWire,
       ...callHooks,
       ...next.target,
     });
@@ -99,18 +121,16 @@ export async function runAttempt(engine: Engine, port: AttemptPort, signal: Abor
     }
     if (!ended || (await port.callEnded(ended).catch(abandon))) return;
     if (ended.message.stopReason === "error" || ended.message.stopReason === "aborted") return;
-    port.emit({ type: "turn_end" });
+    emit({ type: "turn_end" });
     await hooks?.watch({ type: "turn_end", message: ended.message as PiMessage, toolResults: [] });
     throw stop();
   };
 
   const unstreamedText = watchForUnstreamedText();
   const listen = (event: PiEvent): Promise<void> | undefined => {
-    const text = unstreamedText(event);
-    if (text) port.emit(text);
+    emitFromPi(unstreamedText(event));
     if (event.type === "message_end") return event.message.role === "assistant" ? endCall() : undefined;
-    const translated = toAgentEvent(event);
-    if (translated) port.emit(translated);
+    emitFromPi(toAgentEvent(event));
     // pi announces the results of parallel tools only once all have ended. Each is stored as its own tool ends.
     return event.type === "tool_execution_end" ? port.toolEnded(resultOf(event)).catch(abandon) : undefined;
   };

@@ -1,30 +1,24 @@
 import {
-  type Api,
   type AssistantMessage,
+  type AssistantMessageEvent,
   type AssistantMessageEventStream,
-  type Context,
-  clampThinkingLevel,
   createAssistantMessageEventStream,
   getOpenCodeSessionHeaders,
-  type Model,
-  normalizeContext,
   type ProviderHeaders,
   type SimpleStreamOptions,
 } from "@earendil-works/pi-ai";
-import type { Failure, ThinkLevel } from "../../machines/failure.ts";
+import type { Failure } from "../../machines/failure.ts";
 import { MAX_TIMER_MS } from "../async/timeout.ts";
-import type { Credential } from "../auth/pool.ts";
 import { noUsage } from "../context/entry-message.ts";
 import { discoverModel } from "../models/discover.ts";
-import type { ModelSpec } from "../models/model.ts";
 import type { AssistantMessage as StoredMessage } from "../stores/transcript.ts";
-import { compatOf, quirksOf } from "./provider-quirks.ts";
-import type { QuirkCall } from "./quirk.ts";
+import { type CallContent, outgoingCall } from "./outgoing-call.ts";
 import { type StreamFunction, streamFunctionOf, type WireApi, wireApi } from "./wire/apis.ts";
+import type { TextEvent } from "./wire/event-writer.ts";
 import { Exchange } from "./wire/exchange.ts";
-import type { SentHistory } from "./wire/sent-history.ts";
-import { splitParams } from "./wire/stream-params.ts";
+import { boundedFetch, CallFailed, checkLimit } from "./wire/limits.ts";
 import { judgeCall } from "./wire/verdict.ts";
+import { wellFormed } from "./wire/well-formed.ts";
 
 /** `onResponse` is called for error responses too. */
 export interface CallHooks extends Pick<SimpleStreamOptions, "onPayload" | "onResponse" | "onProviderStreamEvent"> {
@@ -32,21 +26,16 @@ export interface CallHooks extends Pick<SimpleStreamOptions, "onPayload" | "onRe
   onHeaders?(headers: ProviderHeaders): Promise<ProviderHeaders>;
 }
 
-export interface ModelRequest extends CallHooks {
-  readonly model: ModelSpec;
-  readonly credential: Credential;
-  readonly thinkLevel: ThinkLevel;
-  readonly context: Context;
+export interface ModelRequest extends CallContent, CallHooks {
   readonly signal?: AbortSignal;
   /** How long the provider may go without progress. 0 waits for ever. */
   readonly idleTimeoutMs: number;
   readonly sessionId?: string;
-  /** Stream parameters, laid over the model's own. */
-  readonly params?: Readonly<Record<string, unknown>>;
-  /** Spares converting what was sent before. With it, `onPayload` sees only the new messages. */
-  readonly history?: SentHistory;
-  /** How many characters of text may gather before pi is given them. With none, it gets each delta at once. */
-  readonly slack?: () => number;
+  /**
+   * Gets the message's text and reasoning as they arrive, ahead of `events`, where the same then comes in few pieces.
+   * An API that does not go through the wire never calls it.
+   */
+  readonly onText?: (event: TextEvent) => void;
 }
 
 interface ModelOutcome {
@@ -64,24 +53,6 @@ export interface ModelCall {
 
 /** After the end marker or an error status, how long the rest of the response may take. Waiting saves the connection. */
 const WINDING_UP_MS = 1000;
-/** Providers count the whole output limit against the window and the rate limit, so a larger one must be asked for. */
-const USUAL_MAX_TOKENS = 32_000;
-
-/** pi insists on prices. What it reckons from these is marked as unknown. */
-const NO_RATES = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-
-const piModels = new WeakMap<ModelSpec, Model<Api>>();
-
-export function toPiModel(spec: ModelSpec): Model<Api> {
-  let model = piModels.get(spec);
-  if (!model) {
-    const { id, name, api, provider, baseUrl, reasoning, cost = NO_RATES, contextWindow, maxTokens, headers } = spec;
-    const copied = { id, name, api, provider, baseUrl, reasoning, cost, contextWindow, maxTokens, headers };
-    model = { ...copied, input: [...spec.input], thinkingLevelMap: spec.thinkingLevelMap, compat: compatOf(spec) };
-    piModels.set(spec, model);
-  }
-  return model;
-}
 
 /** Makes exactly one request to a model. Never throws: whatever goes wrong is in the outcome. */
 export function callModel(request: ModelRequest): ModelCall {
@@ -94,8 +65,13 @@ class Call implements ModelCall {
 
   #request: ModelRequest;
   readonly #apiKey: string;
-  readonly #toolArguments = new Map<number, string>();
-  readonly #abort = () => this.#settle(this.#cutShort("aborted", "The call was aborted."));
+  readonly #abort = () => {
+    this.#isAborted = true;
+    this.#cutOff("The call was aborted.");
+  };
+  #isAborted = false;
+  #optionalFields: readonly string[] = [];
+  #chars = 0;
   #resolve: ((outcome: ModelOutcome) => void) | undefined;
   #partial: AssistantMessage | undefined;
   /** An API that goes through `fetch` has an exchange, and any other has a controller. */
@@ -110,7 +86,7 @@ class Call implements ModelCall {
     this.outcome = new Promise((resolve) => {
       this.#resolve = resolve;
     });
-    this.#run().catch((error) => this.#judge(this.#cutShort("error", error?.message ?? String(error))));
+    this.#run().catch((error) => this.#threw(error));
   }
 
   async #run(): Promise<void> {
@@ -136,78 +112,88 @@ class Call implements ModelCall {
       if (!this.#resolve) return;
       if (event.type === "done") return this.#judge(event.message);
       if (event.type === "error") return this.#judge(event.error);
-      if (event.type === "toolcall_delta") {
-        this.#toolArguments.set(event.contentIndex, (this.#toolArguments.get(event.contentIndex) ?? "") + event.delta);
-      }
-      if (!this.#exchange) this.#timer?.refresh();
+      if (!this.#exchange) this.#watch(event);
       this.#partial = event.partial;
       this.events.push(event);
     }
     this.#fail({ reason: "timeout", message: "The stream ended before the answer did." });
   }
 
-  #start(
-    { dialect, transport }: WireApi,
-    stream: StreamFunction,
-    headers: ProviderHeaders,
-  ): AssistantMessageEventStream {
-    const { model: spec, credential, sessionId, history, slack, onPayload, onResponse } = this.#request;
-    const quirks = quirksOf(spec);
-    const baseUrl = quirks.reduce((url, quirk) => quirk.address?.(url) ?? url, credential.baseUrl ?? spec.baseUrl);
-    // Told the window, pi lowers the output limit by its own guess of the input: to one token on a small model.
-    const model = { ...toPiModel(spec), baseUrl, contextWindow: 0 };
-    const thinkLevel = clampThinkingLevel(model, this.#request.thinkLevel);
-    const { options, extraParams } = splitParams(spec.params, this.#request.params);
-    const call: QuirkCall = { model: spec, apiKey: this.#apiKey, thinkLevel, extraParams };
+  #start(api: WireApi, stream: StreamFunction, headers: ProviderHeaders): AssistantMessageEventStream {
+    const { sessionId, onPayload, onResponse, onProviderStreamEvent, onText } = this.#request;
+    const { model, context, options, editPayload, editRequest } = outgoingCall(this.#request, this.#apiKey);
+    const onError = (error: unknown) => this.#threw(error);
+    let transport: SimpleStreamOptions;
 
-    const context = quirks.reduce((given, quirk) => quirk.context?.(given) ?? given, this.#request.context);
-    const abridged = history?.abridge(context.messages, spec, this.#apiKey);
-
-    if (dialect) {
+    if (api.format) {
       this.#exchange = new Exchange({
-        dialect,
-        transport: transport?.(spec),
-        slack,
-        edit({ url, headers, body }) {
-          for (const quirk of quirks) quirk.headers?.(headers, call);
-          const edited = quirks.reduce((json, quirk) => quirk.body?.(json) ?? json, body);
-          return { url, headers, body: abridged?.restore(edited) ?? edited };
-        },
+        format: api.format,
+        transport: api.transport?.(this.#request.model),
+        edit: editRequest,
+        onText: onText && ((event) => this.#resolve && !this.#isAborted && onText(event)),
+        onEvent:
+          onProviderStreamEvent && ((event) => void Promise.try(onProviderStreamEvent, event, model).catch(onError)),
         onHead: (head) => onResponse?.(head, model),
         onProgress: () => this.#timer?.refresh(),
         onWindingUp: () => {
           if (this.#resolve) this.#windingUp ??= setTimeout(() => this.#exchange?.hangUp(), WINDING_UP_MS);
         },
       });
+      transport = { fetch: this.#exchange.fetch };
     } else {
       this.#controller = new AbortController();
+      const fetch = api.refusesFetch ? undefined : boundedFetch(onError);
+      transport = { fetch, signal: this.#controller.signal, onResponse, onProviderStreamEvent };
     }
 
-    return stream(model, normalizeContext(abridged ? { ...context, messages: abridged.messages } : context), {
-      apiKey: this.#apiKey,
+    return stream(model, context, {
       ...options,
-      maxTokens: options.maxTokens ?? Math.min(spec.maxTokens, USUAL_MAX_TOKENS),
-      ...(this.#exchange ? { fetch: this.#exchange.fetch } : { onResponse }),
+      ...transport,
       headers,
       identity: { userAgent: "short" },
-      onProviderStreamEvent: this.#request.onProviderStreamEvent,
-      signal: this.#controller?.signal,
-      reasoning: thinkLevel === "off" ? undefined : thinkLevel,
       sessionId,
       transport: "sse",
       maxRetries: 0,
-      onPayload(payload) {
-        for (const quirk of quirks) quirk.payload?.(payload as Record<string, unknown>, call);
+      onPayload: (payload) => {
+        this.#optionalFields = editPayload(payload as Record<string, unknown>);
         return onPayload?.(payload, model);
       },
     });
   }
 
+  /** Does for a stream that pi reads by itself what the wire does for the others. */
+  #watch(event: Extract<AssistantMessageEvent, { partial: unknown }>): void {
+    this.#timer?.refresh();
+    const { content } = event.partial;
+    if ("delta" in event) this.#chars += event.delta.length;
+    checkLimit("characters of text, reasoning and arguments", this.#chars);
+    checkLimit("content blocks", content.length);
+    if (event.type === "toolcall_start")
+      checkLimit("tool calls", content.filter(({ type }) => type === "toolCall").length);
+  }
+
   #stalled(): void {
-    const message = `The provider sent nothing for ${this.#request.idleTimeoutMs / 1000} s.`;
+    this.#cutOff(`The provider sent nothing for ${this.#request.idleTimeoutMs / 1000} s.`);
+  }
+
+  /**
+   * What has arrived still counts: its usage, an answer that had finished, an error status. pi reports it before the
+   * next turn of the event loop, unless a hook holds it up.
+   */
+  #cutOff(message: string): void {
+    const fail = () => this.#fail({ reason: "timeout", message });
     this.#exchange?.hangUp(message);
-    // An answer that had finished, or an error status, stands. pi reports it before the next turn of the event loop.
-    setImmediate(() => this.#fail({ reason: "timeout", message }));
+    if (this.#exchange) setImmediate(fail);
+    else fail();
+  }
+
+  #threw(error: unknown): void {
+    if (!(error instanceof CallFailed)) {
+      this.#judge(this.#cutShort(error instanceof Error ? error.message : String(error)));
+      return;
+    }
+    this.#partial &&= { ...this.#partial, content: [] };
+    this.#fail(error.failure);
   }
 
   #judge(message: AssistantMessage): void {
@@ -215,19 +201,25 @@ class Call implements ModelCall {
     const { headers = {} } = this.#request.model;
     const secretHeaders = Object.entries(headers).filter(([name]) => /auth|key|token|secret/i.test(name));
     const secrets = [this.#apiKey, ...secretHeaders.map(([, value]) => value.replace(/^Bearer /, ""))];
-    const toolArguments = this.#toolArguments.values();
-    const failure = judgeCall({ message, wire: this.#exchange?.result, toolArguments, secrets });
+    const failure = judgeCall({ message, wire: this.#exchange?.result, fields: this.#optionalFields, secrets });
+    if (failure) {
+      this.#settle({ ...message, stopReason: "error", errorMessage: failure.message }, failure);
+      return;
+    }
+    const calls = message.content.filter((block) => block.type === "toolCall");
+    for (const call of calls) {
+      const signature = this.#exchange?.signatures.get(call.id);
+      if (signature) call.thoughtSignature = signature;
+    }
     // Some servers say "stop" after tool calls, and some say "tool_calls" after none.
-    const success = message.content.some((block) => block.type === "toolCall") ? "toolUse" : "stop";
-    const ending = failure ? ({ stopReason: "error", errorMessage: failure.message } as const) : undefined;
-    this.#settle({ ...message, stopReason: success, ...ending }, failure);
+    this.#settle({ ...wellFormed(message), stopReason: calls.length > 0 ? "toolUse" : "stop" });
   }
 
   #fail(failure: Failure): void {
-    this.#settle(this.#cutShort("error", failure.message), failure);
+    this.#settle(this.#cutShort(failure.message), failure);
   }
 
-  #settle(message: StoredMessage & AssistantMessage, failure?: Failure): void {
+  #settle(ended: StoredMessage & AssistantMessage, cause?: Failure): void {
     const resolve = this.#resolve;
     if (!resolve) return;
     this.#resolve = undefined;
@@ -236,12 +228,14 @@ class Call implements ModelCall {
     this.#request.signal?.removeEventListener("abort", this.#abort);
     this.#exchange?.hangUp();
 
+    const aborted = this.#isAborted;
+    const message = aborted ? this.#cutShort("The call was aborted.") : ended;
     const { stopReason: reason, usage } = message;
     // A call that failed before it used anything is free at any price, and OpenRouter says what it charged.
     const isKnown =
       this.#request.model.cost || usage.cost.totalFromProvider || (usage.totalTokens === 0 && message.errorMessage);
     if (!isKnown) Object.assign(usage.cost, { unknown: true });
-    resolve({ message, failure, aborted: reason === "aborted" });
+    resolve({ message, failure: aborted ? undefined : cause, aborted });
     if (reason === "error" || reason === "aborted") {
       this.#controller?.abort();
       this.events.push({ type: "error", reason, error: message });
@@ -252,13 +246,13 @@ class Call implements ModelCall {
   }
 
   /** The message as it stands, for a call that ends without waiting for pi. */
-  #cutShort(stopReason: "error" | "aborted", errorMessage: string): StoredMessage & AssistantMessage {
+  #cutShort(errorMessage: string): StoredMessage & AssistantMessage {
     const { api, provider, id } = this.#request.model;
     // A tool call that is still open is half received.
     const content = (this.#partial?.content ?? [])
       .filter((block) => block.type !== "toolCall")
       .map((block) => ({ ...block }));
     const blank = { role: "assistant", api, provider, model: id, usage: noUsage(), timestamp: Date.now() } as const;
-    return { ...blank, ...this.#partial, content, stopReason, errorMessage };
+    return { ...blank, ...this.#partial, content, stopReason: this.#isAborted ? "aborted" : "error", errorMessage };
   }
 }

@@ -3,7 +3,7 @@ import { Agent } from "@earendil-works/pi-agent-core";
 import type { PiSessionOptions } from "./agent-session.ts";
 import { type AttemptPort, runAttempt } from "./attempt.ts";
 import type { ExtensionHooks } from "./extension-hooks.ts";
-import { toPiModel } from "./model-call.ts";
+import { toPiModel } from "./outgoing-call.ts";
 import { SentHistory } from "./wire/sent-history.ts";
 
 export interface PiAgent {

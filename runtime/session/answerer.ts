@@ -64,7 +64,6 @@ export class Answerer {
       runTool: (id, signal, execute) => this.#runTool(id, signal, execute),
       toolEnded: (result) => this.#toolEnded(step, result),
       emit: (event) => speech.hear(event),
-      slack: () => speech.slack,
       ...briefing,
     };
     do {

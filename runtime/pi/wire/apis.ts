@@ -6,9 +6,13 @@ import type {
   TranscriptContext,
 } from "@earendil-works/pi-ai";
 import type { ModelSpec } from "../../models/model.ts";
-import { ollama } from "../ollama/dialect.ts";
 import { ollamaTransport } from "../ollama/transport.ts";
-import { anthropic, completions, type Dialect, gemini, responses } from "./dialects.ts";
+import type { Format } from "./event-writer.ts";
+import { anthropic } from "./formats/anthropic.ts";
+import { completions, mistral } from "./formats/completions.ts";
+import { gemini } from "./formats/gemini.ts";
+import { ollama } from "./formats/ollama.ts";
+import { responses } from "./formats/responses.ts";
 import type { post } from "./transport.ts";
 
 interface Client {
@@ -18,46 +22,48 @@ interface Client {
 
 export type StreamFunction = Client["stream"];
 
-/** How one API is called. Without a dialect it does not go through the wire, and only pi's own account of it is known. */
+/** How one API is called. Without a format it does not go through the wire, and only pi's own account of it is known. */
 export interface WireApi {
   /** pi's provider module itself: its registry would pass every event through one more queue. */
   load(): Promise<StreamFunction>;
-  readonly dialect?: Dialect;
+  readonly format?: Format;
   /** Sends the request, in place of a plain `post`. */
   readonly transport?: (model: ModelSpec) => typeof post;
+  /** Its SDK takes no `fetch`. */
+  readonly refusesFetch?: true;
 }
 
 const APIS: Readonly<Record<string, WireApi>> = {
   "anthropic-messages": {
-    dialect: anthropic,
+    format: anthropic,
     load: async () => (await import("@earendil-works/pi-ai/api/anthropic-messages")).streamSimple,
   },
   "openai-completions": {
-    dialect: completions,
+    format: completions,
     load: async () => (await import("@earendil-works/pi-ai/api/openai-completions")).streamSimple,
   },
   "openai-responses": {
-    dialect: responses,
+    format: responses,
     load: async () => (await import("@earendil-works/pi-ai/api/openai-responses")).streamSimple,
   },
   "openai-codex-responses": {
-    dialect: responses,
+    format: responses,
     load: async () => (await import("@earendil-works/pi-ai/api/openai-codex-responses")).streamSimple,
   },
   "google-generative-ai": {
-    dialect: gemini,
+    format: gemini,
     load: async () => (await import("@earendil-works/pi-ai/api/google-generative-ai")).streamSimple,
   },
   "google-vertex": {
-    dialect: gemini,
+    format: gemini,
     load: async () => (await import("@earendil-works/pi-ai/api/google-vertex")).streamSimple,
   },
   "mistral-conversations": {
-    dialect: completions,
+    format: mistral,
     load: async () => (await import("@earendil-works/pi-ai/api/mistral-conversations")).streamSimple,
   },
   "azure-openai-responses": {
-    dialect: responses,
+    format: responses,
     async load() {
       const { streamSimple }: { streamSimple: StreamFunction } = await import(
         "@earendil-works/pi-ai/api/azure-openai-responses"
@@ -68,11 +74,11 @@ const APIS: Readonly<Record<string, WireApi>> = {
     },
   },
   ollama: {
-    dialect: ollama,
+    format: ollama,
     transport: ollamaTransport,
     load: async () => (await import("../ollama/stream.ts")).streamOllama,
   },
-  "bedrock-converse-stream": { load: async () => (await import("./bedrock.ts")).streamBedrockOnce },
+  "bedrock-converse-stream": { refusesFetch: true, load: async () => (await import("./bedrock.ts")).streamBedrockOnce },
   "google-interactions": {
     load: async () => (await import("@earendil-works/pi-ai/api/google-interactions")).streamSimple,
   },

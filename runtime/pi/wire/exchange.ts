@@ -1,6 +1,9 @@
 import { zstdDecompressSync } from "node:zlib";
-import type { Dialect, Finish } from "./dialects.ts";
-import { EventMerger } from "./event-merger.ts";
+import type { Failure } from "../../../machines/failure.ts";
+import { EventWriter, type Finish, type Format, type TextEvent } from "./event-writer.ts";
+import type { Fields } from "./json.ts";
+import { CallFailed } from "./limits.ts";
+import { ResponseReader } from "./response-reader.ts";
 import { type OutgoingRequest, post, type Receiver } from "./transport.ts";
 
 /** What really happened on the wire. */
@@ -8,17 +11,23 @@ export type WireResult =
   | { readonly kind: "finished"; readonly finish: Finish }
   /** No status: the error came inside a stream that had begun well. */
   | { readonly kind: "error"; readonly text: string; readonly status?: number; readonly headers?: ResponseHeaders }
-  | { readonly kind: "broken"; readonly text: string };
+  | { readonly kind: "broken"; readonly text: string }
+  | { readonly kind: "failed"; readonly failure: Failure };
 
 type ResponseHeaders = Record<string, string>;
 type Head = { status: number; headers: ResponseHeaders };
 type Read = { done: false; value: Uint8Array } | { done: true; value?: undefined };
 
 export interface ExchangeOptions {
-  readonly dialect: Dialect;
+  readonly format: Format;
   readonly transport?: typeof post;
-  /** How many characters of text may gather here. Each delta that joins another spares the SDK's and pi's work on it. */
-  readonly slack?: () => number;
+  /**
+   * Gets text and reasoning the moment that they arrive. pi then gets nothing until the response is over, and each
+   * block in one piece, which spares the SDK's and pi's work on every delta. Without it, pi gets each delta at once.
+   */
+  readonly onText?: (event: TextEvent) => void;
+  /** Is shown each event as the provider sent it. */
+  readonly onEvent?: (event: Fields) => void;
   edit(request: OutgoingRequest & { readonly body: string }): OutgoingRequest;
   onHead(head: Head): unknown;
   onProgress(): void;
@@ -27,8 +36,6 @@ export interface ExchangeOptions {
 }
 
 const ERROR_BODY_LIMIT = 65_536;
-/** Slack can shrink while text gathers, as when someone subscribes to partials, and no more text may come to show it. */
-const MAX_GATHERING_MS = 1000;
 
 /** One model call's request and response, standing between the provider's SDK and the network. */
 export class Exchange implements Receiver {
@@ -38,19 +45,24 @@ export class Exchange implements Receiver {
   result: WireResult | undefined;
 
   readonly #options: ExchangeOptions;
-  readonly #merger: EventMerger;
+  readonly #writer: EventWriter;
+  readonly #reader: ResponseReader;
   #head: Head | undefined;
   #errorBody: Uint8Array[] | undefined;
   #errorBytes = 0;
   #hangUp: (() => void) | undefined;
   #wake: (() => void) | undefined;
-  #gathering: NodeJS.Timeout | undefined;
-  #overdue = false;
   #sent = false;
 
   constructor(options: ExchangeOptions) {
     this.#options = options;
-    this.#merger = new EventMerger(options.dialect);
+    this.#writer = new EventWriter(options.onText !== undefined);
+    this.#reader = new ResponseReader(options.format, this.#writer, options.onEvent);
+  }
+
+  /** Thought signatures, by the id of their call. */
+  get signatures(): ReadonlyMap<string, string> {
+    return this.#writer.signatures;
   }
 
   /** Ends the exchange here and now. What has already arrived still reaches pi, and an answer that had finished stands. */
@@ -79,36 +91,40 @@ export class Exchange implements Receiver {
       if (this.#errorBytes > ERROR_BODY_LIMIT) this.hangUp();
       return;
     }
-    const merger = this.#merger;
-    if (merger.write(bytes)) this.#options.onProgress();
-    if (merger.error !== undefined) this.hangUp();
-    else if (merger.ended) this.#options.onWindingUp();
-    if (this.#isOutputDue()) this.#wake?.();
+    const writer = this.#writer;
+    const { steps } = writer;
+    this.#guarded(() => this.#reader.write(bytes));
+    if (writer.steps > steps) this.#options.onProgress();
+    if (writer.error !== undefined) this.hangUp();
+    else if (writer.ended) this.#options.onWindingUp();
+    if (this.#isPiDue) this.#wake?.();
   }
 
   end(cause?: unknown): void {
-    this.result ??= this.#conclude(cause);
-    this.#stopGathering();
+    if (this.result) return;
+    this.#guarded(() => {
+      this.result = this.#conclude(cause);
+    });
     this.#wake?.();
   }
 
-  #isOutputDue(): boolean {
-    const { hasOutput, loneText } = this.#merger;
-    if (loneText === undefined || this.#overdue || loneText >= (this.#options.slack?.() ?? 0)) return hasOutput;
-    if (this.#gathering) return false;
-    // The text before this may still be on its way through pi, and the slack out of date, so it is looked at again.
-    setImmediate(() => this.#wake?.());
-    this.#gathering = setTimeout(() => {
-      this.#overdue = true;
+  /** Reads, and passes on the text. This runs inside the socket's callback, where a throw would be nobody's. */
+  #guarded(read: () => void): void {
+    try {
+      read();
+      for (const event of this.#writer.takeText()) this.#options.onText?.(event);
+    } catch (error) {
+      const message = `The response could not be read: ${error}`;
+      const failure = error instanceof CallFailed ? error.failure : ({ reason: "unknown", message } as const);
+      this.result = { kind: "failed", failure };
+      this.#writer.discard();
+      this.#hangUp?.();
       this.#wake?.();
-    }, MAX_GATHERING_MS);
-    return false;
+    }
   }
 
-  #stopGathering(): void {
-    clearTimeout(this.#gathering);
-    this.#gathering = undefined;
-    this.#overdue = false;
+  get #isPiDue(): boolean {
+    return this.result !== undefined || (!this.#options.onText && this.#writer.hasFrames);
   }
 
   #conclude(cause: unknown): WireResult {
@@ -118,9 +134,11 @@ export class Exchange implements Receiver {
       const text = redirect || Buffer.concat(this.#errorBody).toString().trim() || `HTTP ${status} with no body.`;
       return { kind: "error", text, status, headers };
     }
-    this.#merger.end();
-    const { error, finish, stray } = this.#merger;
-    if (error !== undefined) return { kind: "error", text: error };
+    this.#reader.end();
+    const { error, finish } = this.#writer;
+    const { stray } = this.#reader;
+    if (typeof error === "string") return { kind: "error", text: error };
+    if (error) return { kind: "failed", failure: error };
     if (finish) return { kind: "finished", finish };
     if (cause !== undefined) return { kind: "broken", text: explain(cause) };
     const text = stray
@@ -155,9 +173,8 @@ export class Exchange implements Receiver {
   }
 
   async #read(): Promise<Read> {
-    while (!this.result && !this.#isOutputDue()) await this.#change();
-    this.#stopGathering();
-    if (this.#merger.hasOutput) return { done: false, value: Buffer.from(this.#merger.take()) };
+    while (!this.#isPiDue) await this.#change();
+    if (this.#writer.hasFrames) return { done: false, value: Buffer.from(this.#writer.takeFrames()) };
     // After a clean end pi would close the open blocks, as if they were whole.
     if (this.result?.kind !== "finished") throw new Error("The stream broke off.");
     return { done: true };

@@ -49,10 +49,6 @@ export function dataOf(frame: string): string | undefined {
 }
 
 export function nameOf(frame: string): string | undefined {
+  if (!frame.includes("event:")) return undefined;
   return /(?:^|\n)event: ?([^\n]*)/.exec(frame)?.[1];
-}
-
-export function withData(frame: string, data: unknown): string {
-  const others = frame.split("\n").filter((line) => line !== "" && !line.startsWith("data:"));
-  return [...others, `data: ${JSON.stringify(data)}`].join("\n");
 }

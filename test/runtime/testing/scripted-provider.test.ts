@@ -1,7 +1,7 @@
 import { type AssistantMessage, type Message, streamSimple } from "@earendil-works/pi-ai/compat";
 import { describe, expect, test } from "vitest";
 import { parseConfig } from "../../../runtime/config/load.ts";
-import { toPiModel } from "../../../runtime/pi/model-call.ts";
+import { toPiModel } from "../../../runtime/pi/outgoing-call.ts";
 import type { ScriptedProvider } from "../../../runtime/testing/index.ts";
 import { APIS, modelAt, scripted, user } from "../pi/wire/calls.ts";
 
