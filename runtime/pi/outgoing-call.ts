@@ -48,7 +48,7 @@ export function outgoingCall(content: CallContent, apiKey: string) {
 
   const offered = without.includes("tools") ? withoutTools(content.context) : content.context;
   const context = quirks.reduce((given, quirk) => quirk.context?.(given) ?? given, offered);
-  const abridged = history?.abridge(context.messages, spec, apiKey);
+  const abridged = history?.abridge(context.messages, spec, apiKey, thinkLevel !== "off");
   // pi mends the text of a message, but not its calls and reasoning.
   const messages = (abridged ?? context).messages.map((each) => (each.role === "assistant" ? wellFormed(each) : each));
 

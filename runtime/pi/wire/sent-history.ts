@@ -25,6 +25,8 @@ interface Sent {
   readonly model: ModelSpec;
   /** pi renames tools for some kinds of key. */
   readonly apiKey: string;
+  /** Old reasoning is sent only while thinking is on. */
+  readonly thinks: boolean;
   readonly messages: readonly Message[];
   /** Their JSON is the first `bytes` of it. It is only added to, since a request may still be reading it. */
   readonly room: Buffer;
@@ -35,7 +37,7 @@ interface Sent {
 export class SentHistory {
   #last: Sent | undefined;
 
-  abridge(messages: Message[], model: ModelSpec, apiKey: string): Abridged {
+  abridge(messages: Message[], model: ModelSpec, apiKey: string, thinks: boolean): Abridged {
     // The latest turn is never kept: it is still growing, and it carries the prompt cache's marker.
     const end = messages.findLastIndex(opensTurn);
     // Copilot's headers depend on what is in the history.
@@ -44,14 +46,15 @@ export class SentHistory {
       return { messages, restore: (body) => body };
     }
     const last = this.#last;
-    const known = last?.model === model && last.apiKey === apiKey && leads(last.messages, messages) ? last : undefined;
+    const isAlike = last?.model === model && last.apiKey === apiKey && last.thinks === thinks;
+    const known = isAlike && leads(last.messages, messages) ? last : undefined;
     return {
       messages: [BOOKMARK, ...messages.slice(known?.messages.length, end), BOOKMARK, ...messages.slice(end)],
       restore: (body) => {
         const [head, added, tail] = body.split(BOOKMARK_JSON).map((part) => Buffer.from(part));
         if (!head || !added || !tail) throw new Error("The request's messages are not in the form expected.");
         const { room, bytes } = appended(known ?? { room: Buffer.alloc(0), bytes: 0 }, added);
-        this.#last = { model, apiKey, messages: messages.slice(0, end), room, bytes };
+        this.#last = { model, apiKey, thinks, messages: messages.slice(0, end), room, bytes };
         return [head, room.subarray(0, bytes), tail];
       },
     };

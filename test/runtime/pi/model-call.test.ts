@@ -2,7 +2,7 @@ import { getEventListeners } from "node:events";
 import { LLMock } from "@copilotkit/aimock";
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { FAILURE_REASONS } from "../../../machines/failure.ts";
-import { APIS, call, KEY, modelAt, scripted, start, user } from "./wire/calls.ts";
+import { APIS, call, callDirect, KEY, modelAt, scripted, start, user } from "./wire/calls.ts";
 
 const nodeFetch = globalThis.fetch;
 const write = { name: "write", arguments: { path: "a.txt", content: "héllo 🌍 ".repeat(20) } };
@@ -38,11 +38,12 @@ describe.each(APIS.flatMap((api) => [[api, "Node's"] as const, [api, "a host's"]
       expect(Object.keys(provider.requests[0]!.headers).join()).not.toContain("pi-reactor");
     });
 
-    test("a burst of deltas reaches pi as a few", async () => {
+    test("a burst of deltas reaches pi as one, and the run as a few", async () => {
       const provider = await scripted({ steps: [{ text: "word ".repeat(2000), deltaSize: 5 }] });
-      const result = await call(modelAt(provider.url, api));
-      expect(result.text).toBe("word ".repeat(2000));
-      expect(result.deltas("text_delta").length).toBeLessThan(100);
+      const result = await callDirect(modelAt(provider.url, api));
+      expect(result.deltas("text_delta")).toEqual(["word ".repeat(2000)]);
+      expect(result.said).toBe(result.text);
+      expect(result.heard.length).toBeLessThan(100);
     });
 
     test("a rate limit costs one request and keeps its status", async () => {
@@ -94,16 +95,20 @@ describe.each(APIS.flatMap((api) => [[api, "Node's"] as const, [api, "a host's"]
 );
 
 describe.each(APIS)("%s", (api) => {
-  test.each(FAILURE_REASONS.filter((reason) => reason !== "empty_reply"))("reports %s", async (fail) => {
-    const provider = await scripted({ respond: { fail } });
-    const { failure, events } = await call(modelAt(provider.url, api));
-    expect(failure?.reason).toBe(fail);
-    expect(events.at(-1)).toMatchObject({
-      type: "error",
-      error: { stopReason: "error", errorMessage: failure!.message },
-    });
-    expect(provider.requestCount).toBe(1);
-  });
+  // The others are found later, or depend on the request.
+  test.each(FAILURE_REASONS.filter((reason) => !/empty_reply|loop|unsupported_field/.test(reason)))(
+    "reports %s",
+    async (fail) => {
+      const provider = await scripted({ respond: { fail } });
+      const { failure, events } = await call(modelAt(provider.url, api));
+      expect(failure?.reason).toBe(fail);
+      expect(events.at(-1)).toMatchObject({
+        type: "error",
+        error: { stopReason: "error", errorMessage: failure!.message },
+      });
+      expect(provider.requestCount).toBe(1);
+    },
+  );
 
   test("an error inside the stream is classified, after the text before it", async () => {
     const provider = await scripted({ steps: [{ text: "Rate limit? No.", fail: "overloaded" }] });

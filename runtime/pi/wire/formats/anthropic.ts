@@ -1,6 +1,7 @@
 // Anthropic's messages. Servers that imitate them leave out, or number wrongly, what Anthropic's own stream always has.
 import type { Block, Format } from "../event-writer.ts";
 import { counts, type Fields, fields, jsonIn, objects, string, textIn } from "../json.ts";
+import { checkLimit } from "../limits.ts";
 import { readFinish } from "./finish.ts";
 import { splitArguments } from "./split-arguments.ts";
 
@@ -14,6 +15,7 @@ interface Open {
 export const anthropic: Format = (writer) => {
   const open = new Map<string, Open>();
   let positions = 0;
+  let calls = 0;
 
   const deltaOf = (index: number, delta: Fields) => ({ type: "content_block_delta", index, delta });
   const writeStart = (index: number, content_block: Fields) =>
@@ -22,9 +24,12 @@ export const anthropic: Format = (writer) => {
 
   function begin(index: string, kind: Block["kind"], start: Fields = {}): Open {
     close(index);
+    // One text at a time, so that the message has it in the order in which the run heard it.
+    if (kind === "text") for (const [at, { block }] of open) if (block.kind === "text") close(at);
     const position = positions++;
     const block = writer.open(kind, (piece) => deltaOf(position, { type: `${kind}_delta`, [kind]: piece }));
     const begun = { block, position, start };
+    if (kind === "arguments") checkLimit("tool calls", ++calls);
     open.set(index, begun);
     if (kind === "arguments") writer.progress();
     else writeStart(position, { type: kind, signature: string(start.signature) });

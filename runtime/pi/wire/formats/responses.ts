@@ -25,6 +25,8 @@ export const responses: Format = (writer) => {
   let positions = 0;
 
   function begin(kind: Block["kind"], index: string, start: Fields): Item {
+    // One text at a time, so that the message has it in the order in which the run heard it.
+    if (kind === "text") for (const item of items) if (item.block.kind === "text" && !item.isDone) close(item, {});
     const position = positions++;
     const type = kind === "text" ? "response.output_text.delta" : "response.reasoning_text.delta";
     const block = writer.open(kind, (delta) => ({ type, output_index: position, delta }));
@@ -44,7 +46,9 @@ export const responses: Format = (writer) => {
     const fits = (item: Item) => item.block.kind === kind && !item.isDone;
     const known = id ? items.findLast((item) => fits(item) && item.start.id === id) : undefined;
     return (
-      known ?? items.findLast((item) => fits(item) && item.index === index) ?? begin(kind, index, { id, ...whole })
+      known ??
+      items.findLast((item) => fits(item) && (item.index === index || kind === "text" || index === "")) ??
+      begin(kind, index, { id, ...whole })
     );
   }
 
@@ -58,7 +62,12 @@ export const responses: Format = (writer) => {
       writer.add(block, json.slice(block.text.length));
       for (const [nth, each] of splitArguments(json).entries()) {
         const call_id = writer.callId(string(whole.call_id));
-        const call = { type: "function_call", call_id, id: (nth === 0 && id) || `fc_${call_id}`, name: string(whole.name) };
+        const call = {
+          type: "function_call",
+          call_id,
+          id: (nth === 0 && id) || `fc_${call_id}`,
+          name: string(whole.name),
+        };
         const output_index = positions++;
         writeItem("added", output_index, call);
         writer.write({ type: "response.function_call_arguments.delta", output_index, delta: each });

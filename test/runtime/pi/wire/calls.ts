@@ -6,6 +6,7 @@ import type { AssistantMessageEvent } from "@earendil-works/pi-ai";
 import { onTestFinished } from "vitest";
 import type { ModelSpec } from "../../../../runtime/models/model.ts";
 import { callModel, type ModelRequest } from "../../../../runtime/pi/model-call.ts";
+import type { TextEvent } from "../../../../runtime/pi/wire/event-writer.ts";
 import { type ScriptedProviderOptions, startScriptedProvider } from "../../../../runtime/testing/index.ts";
 
 export const APIS = ["anthropic-messages", "openai-completions", "openai-responses"] as const;
@@ -52,6 +53,16 @@ export async function call(model: ModelSpec, request: Partial<ModelRequest> = {}
   const deltas = (type: string) =>
     events.flatMap((event) => (event.type === type && "delta" in event ? event.delta : []));
   return { ...(await outcome), events, deltas, text: deltas("text_delta").join("") };
+}
+
+/** The same, with the text taken straight from the wire, as a run takes it. */
+export async function callDirect(model: ModelSpec, request: Partial<ModelRequest> = {}) {
+  const heard: TextEvent[] = [];
+  const result = await call(model, { onText: (event) => heard.push(event), ...request });
+  const joined = (kind: string) =>
+    heard.map((event) => ("kind" in event && event.kind === kind ? event.delta : "")).join("");
+  const calls = result.message.content.filter((part) => part.type === "toolCall");
+  return { ...result, heard, said: joined("text"), thought: joined("thinking"), calls };
 }
 
 export async function scripted(options?: ScriptedProviderOptions) {

@@ -1,8 +1,8 @@
-// Deltas that nobody watches, and that cannot end a block, gather on the wire.
+// Text goes from the wire straight to the run.
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { collect, gate, startBot, WIRE_FORMATS } from "../../support/bot.ts";
-import { APIS, call, chunk, modelAt, rawServer, scripted, start } from "../pi/wire/calls.ts";
+import { collect, gate, startBot, toolNamed, WIRE_FORMATS } from "../../support/bot.ts";
+import { APIS, chunk } from "../pi/wire/calls.ts";
 
 afterEach(() => {
   vi.useRealTimers();
@@ -11,22 +11,6 @@ afterEach(() => {
 
 const TEXT = "Some words. ".repeat(10);
 const PACED = { text: TEXT, deltaSize: 4, delayMs: 3 };
-
-test.each(APIS)("%s: text gathers up to the slack, and none is lost", async (api) => {
-  const { url } = await scripted({ respond: () => PACED });
-  const { deltas, text } = await call(modelAt(url, api), { slack: () => 40 });
-  expect(text).toBe(TEXT);
-  // The first and the last may leave with the frames around them.
-  expect(deltas("text_delta").slice(1, -1)).toSatisfy((between: string[]) => between.every((one) => one.length >= 40));
-});
-
-test("text that has gathered is passed on though no more comes", async () => {
-  const { url } = await rawServer((response) => response.write(chunk({ content: "Hi" })));
-  const stop = new AbortController();
-  const { events, outcome } = start(modelAt(url, "openai-completions"), { slack: () => 40, signal: stop.signal });
-  for await (const event of events) if (event.type === "text_delta") stop.abort();
-  expect((await outcome).message.content).toEqual([{ type: "text", text: "Hi" }]);
-});
 
 test("a block waits for no timer when a host's fetch hands over deltas back to back", async () => {
   const { session } = await startBot({ api: "openai-completions" });
@@ -85,4 +69,30 @@ test("lifecycle$ has all of events$ but the deltas", async () => {
   expect(ofRun).toEqual(lifecycle);
   expect(events.map(({ type }) => type)).toContain("message_update");
   expect(lifecycle).toEqual(events.filter(({ type }) => type !== "message_update"));
+});
+
+test.each(APIS)("%s: text keeps its place among the other events, and comes once", async (api) => {
+  const { session } = await startBot({
+    api,
+    tools: [toolNamed("look")],
+    steps: [
+      { reasoning: "Hm.", text: "Looking.", toolCalls: [{ name: "look", arguments: {} }], deltaSize: 3, delayMs: 1 },
+      PACED,
+    ],
+  });
+  const run = session.send("Hello");
+  const events = collect<any>(run.events$);
+  await run.result;
+  const ofMessages = events.filter(({ type }) => /^(message|text|tool)_/.test(type));
+  const order = ofMessages.map(({ type, kind }) => kind ?? type).filter((name, at, all) => name !== all[at - 1]);
+  expect(order).toEqual([
+    ...["message_start", "thinking", "text", "text_end", "message_end", "tool_execution_start", "tool_execution_end"],
+    ...["message_start", "text", "text_end", "message_end"],
+  ]);
+  expect(
+    ofMessages
+      .map(({ delta = "" }) => delta)
+      .join("")
+      .replaceAll("\n", ""),
+  ).toBe(`Hm.Looking.${TEXT}`);
 });
