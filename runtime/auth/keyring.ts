@@ -1,6 +1,7 @@
 import { ReactorError } from "../config/error.ts";
 import type { Config } from "../config/schema.ts";
 import type { Catalogue } from "../models/catalogue.ts";
+import { type AvailableProfile, type AvailableProfiles, availableProfiles } from "./available-profiles.ts";
 import {
   type HostCredentials,
   hostProfiles,
@@ -15,7 +16,6 @@ import { type OAuth, refreshStored, refreshTokens } from "./oauth.ts";
 import type { Credential } from "./pool.ts";
 import { type AgentPlace, openProfileStore, type ProfileFile, type ProfileStore } from "./profile-store.ts";
 import { Redactor } from "./redactor.ts";
-import { buildRoster, type Member, type Roster } from "./roster.ts";
 
 export interface KeyringOptions extends AgentPlace {
   readonly config: Config;
@@ -34,7 +34,7 @@ export class Keyring {
   readonly #renewals = new Map<string, Promise<void>>();
   #local: ProfileFile | undefined;
   #shared: ProfileFile | undefined;
-  #roster: Roster;
+  #available: AvailableProfiles;
   private readonly options: KeyringOptions;
 
   constructor(options: KeyringOptions) {
@@ -42,35 +42,35 @@ export class Keyring {
     this.redactor = options.redactor ?? new Redactor(options.config);
     this.#store = openProfileStore(options);
     this.#host = new Map(options.host ? hostProfiles(options.host) : []);
-    this.#roster = this.rebuild();
+    this.#available = this.rebuild();
   }
 
   /** As of the last `load`. */
-  get roster(): Roster {
-    return this.#roster;
+  get available(): AvailableProfiles {
+    return this.#available;
   }
 
-  async load(): Promise<Roster> {
+  async load(): Promise<AvailableProfiles> {
     const local = await this.#store.local.read();
     const shared = await this.#store.shared.read();
-    if (local === this.#local && shared === this.#shared) return this.#roster;
+    if (local === this.#local && shared === this.#shared) return this.#available;
     [this.#local, this.#shared] = [local, shared];
     return this.rebuild();
   }
 
   /** Reads the environment again too. */
-  rebuild(): Roster {
+  rebuild(): AvailableProfiles {
     const stored = [this.#local, this.#shared].flatMap((file) => Object.entries(file?.profiles ?? {}));
     const { config, catalogue } = this.options;
     const resolved = ([id, profile]: [string, Profile]) =>
       [id, withSecret(profile, (name) => readVariable(name, config))] as const;
-    this.#roster = buildRoster(config, catalogue, [...this.#host], stored.map(resolved));
-    this.redactor.learn(this.#roster.secrets);
-    return this.#roster;
+    this.#available = availableProfiles(config, catalogue, [...this.#host], stored.map(resolved));
+    this.redactor.learn(this.#available.secrets);
+    return this.#available;
   }
 
   /** The member, with tokens that have not expired. Rejects with the code `auth` if there are none to be had. */
-  async usable(id: string): Promise<Member> {
+  async usable(id: string): Promise<AvailableProfile> {
     const member = this.#member(id);
     const { profile } = member;
     const reference = referenceOf(profile);
@@ -89,20 +89,20 @@ export class Keyring {
     return this.#member(id);
   }
 
-  async credential({ profile, baseUrl }: Member): Promise<Credential> {
+  async credential({ profile, baseUrl }: AvailableProfile): Promise<Credential> {
     const redirected = this.options.config.models.providers[profile.provider]?.baseUrl;
     const address = profile.type === "oauth" && !redirected ? await this.options.oauth.baseUrl(profile) : baseUrl;
     return { apiKey: secretOf(profile), ...(address && { baseUrl: address }) };
   }
 
   /** Callers that come while a renewal is under way share it. */
-  renew({ id, source }: Member, stale: OAuthProfile): Promise<void> {
+  renew({ id, source }: AvailableProfile, stale: OAuthProfile): Promise<void> {
     const renewal = this.#renewals.get(id) ?? this.#renew(id, source, stale).finally(() => this.#renewals.delete(id));
     this.#renewals.set(id, renewal);
     return renewal;
   }
 
-  async #renew(id: string, source: Member["source"], stale: OAuthProfile): Promise<void> {
+  async #renew(id: string, source: AvailableProfile["source"], stale: OAuthProfile): Promise<void> {
     if (source === "host") {
       // What a host passes in is never written down.
       this.#host.set(id, await refreshTokens(this.options.oauth, id, stale));
@@ -113,8 +113,8 @@ export class Keyring {
     }
   }
 
-  #member(id: string): Member {
-    const member = this.#roster.byId.get(id);
+  #member(id: string): AvailableProfile {
+    const member = this.#available.byId.get(id);
     if (!member) throw new ReactorError("auth", `The profile ${id} has been removed.`);
     return member;
   }

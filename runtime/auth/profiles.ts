@@ -8,10 +8,10 @@ import {
 } from "../../machines/cooldown.ts";
 import { ReactorError } from "../config/error.ts";
 import type { ModelSpec } from "../models/model.ts";
+import type { AvailableProfile, AvailableProfiles } from "./available-profiles.ts";
 import { ALL_MODELS, Cooldowns } from "./cooldowns.ts";
 import { Keyring, type KeyringOptions } from "./keyring.ts";
 import type { ProfilePool, ProfileStatus } from "./pool.ts";
-import type { Member, Roster } from "./roster.ts";
 
 export { missingKeyMessage } from "./environment.ts";
 
@@ -31,35 +31,35 @@ export function createProfilePool(options: PoolOptions): ResettablePool {
   const lastTurn = new Map<string, number>();
   let turns = 0;
 
-  const fingerprintOf = (id: string) => signedWith.get(id) ?? keyring.roster.byId.get(id)?.fingerprint ?? "";
+  const fingerprintOf = (id: string) => signedWith.get(id) ?? keyring.available.byId.get(id)?.fingerprint ?? "";
 
   /** A key that is missing may since have been put in the environment. */
-  async function load(suffices: (roster: Roster) => boolean): Promise<Roster> {
-    const roster = await keyring.load();
-    return suffices(roster) ? roster : keyring.rebuild();
+  async function load(suffices: (available: AvailableProfiles) => boolean): Promise<AvailableProfiles> {
+    const available = await keyring.load();
+    return suffices(available) ? available : keyring.rebuild();
   }
 
   /** The cooldown that bars the member from this model, and the name that it is kept under. */
-  function standing(member: Member, model: ModelSpec, now: number): { scope: string; cooldown?: Cooldown } {
+  function standing(member: AvailableProfile, model: ModelSpec, now: number): { scope: string; cooldown?: Cooldown } {
     const records = cooldowns.of(member.fingerprint);
     const general = records?.[ALL_MODELS];
     if (isCooling(general, now)) return { scope: ALL_MODELS, cooldown: general };
     return { scope: model.ref, cooldown: records?.[model.ref] };
   }
 
-  function inTurn(members: readonly Member[], prefer: string | undefined): Member[] {
-    const rank = (member: Member) => (member.id === prefer ? -1 : member.rank);
+  function inTurn(members: readonly AvailableProfile[], prefer: string | undefined): AvailableProfile[] {
+    const rank = (member: AvailableProfile) => (member.id === prefer ? -1 : member.rank);
     return members.toSorted((a, b) => rank(a) - rank(b) || (lastTurn.get(a.id) ?? 0) - (lastTurn.get(b.id) ?? 0));
   }
 
   /** Of all who find a probe due, in any process, one moves `triedAt` on and gets it. */
-  function claimProbe({ fingerprint }: Member, scope: string, due: Cooldown, now: number): Promise<boolean> {
+  function claimProbe({ fingerprint }: AvailableProfile, scope: string, due: Cooldown, now: number): Promise<boolean> {
     return cooldowns.change(fingerprint, scope, (latest) =>
       latest?.triedAt === due.triedAt ? { ...latest, triedAt: now } : latest,
     );
   }
 
-  function statusOf({ id, profile, source, fingerprint }: Member): ProfileStatus {
+  function statusOf({ id, profile, source, fingerprint }: AvailableProfile): ProfileStatus {
     const cooling = Object.entries(cooldowns.of(fingerprint) ?? {})
       .filter(([, cooldown]) => isCooling(cooldown, Date.now()))
       .map(([model, { reason, until }]) => ({ ...(model !== ALL_MODELS && { model }), reason, until }));
@@ -89,14 +89,14 @@ export function createProfilePool(options: PoolOptions): ResettablePool {
     },
 
     failedSince(profileId, model, time) {
-      const member = keyring.roster.byId.get(profileId);
+      const member = keyring.available.byId.get(profileId);
       const now = Date.now();
       const cooldown = member && standing(member, model, now).cooldown;
       return cooldown !== undefined && cooldown.since >= time && isCooling(cooldown, now);
     },
 
     async credential(profileId, model) {
-      if (!keyring.roster.byId.has(profileId)) await keyring.load();
+      if (!keyring.available.byId.has(profileId)) await keyring.load();
       signedWith.delete(profileId);
       const member = await keyring.usable(profileId);
       if (member.profile.provider !== model.provider) {

@@ -1,7 +1,7 @@
 // What `doctor` looks at. It sends no model a message, and so costs nothing.
 import { statSync } from "node:fs";
 import { plural } from "../../visualizations/figures.ts";
-import { knownProviders } from "../auth/roster.ts";
+import { knownProviders } from "../auth/available-profiles.ts";
 import { configuredChannels } from "../channels/configured.ts";
 import { messageOf } from "../config/error.ts";
 import type { Config } from "../config/schema.ts";

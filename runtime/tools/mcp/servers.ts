@@ -6,7 +6,7 @@ import type { McpServerConfig } from "../../config/mcp.ts";
 import type { Tool } from "../tool.ts";
 import { type Connection, connect, type RemoteTool } from "./connection.ts";
 
-/** The first turn waits this long for slow servers. Their tools join a later turn. */
+/** The first run waits this long for slow servers. Their tools join a later run. */
 const FIRST_WAIT_MS = 10_000;
 const RETRY_AFTER_MS = 60_000;
 

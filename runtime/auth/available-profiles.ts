@@ -11,7 +11,7 @@ import type { ProfileStatus } from "./pool.ts";
 
 type Named = readonly (readonly [id: string, Profile])[];
 
-export interface Member {
+export interface AvailableProfile {
   readonly id: string;
   readonly profile: Profile;
   readonly source: ProfileStatus["source"];
@@ -22,9 +22,9 @@ export interface Member {
   readonly baseUrl?: string;
 }
 
-export interface Roster {
-  readonly byProvider: ReadonlyMap<string, readonly Member[]>;
-  readonly byId: ReadonlyMap<string, Member>;
+export interface AvailableProfiles {
+  readonly byProvider: ReadonlyMap<string, readonly AvailableProfile[]>;
+  readonly byId: ReadonlyMap<string, AvailableProfile>;
   readonly providers: readonly string[];
   /** Those of unused credentials too. */
   readonly secrets: readonly string[];
@@ -42,7 +42,7 @@ export function knownProviders(config: Config, catalogue: Catalogue): string[] {
   return [...Object.keys(config.models.providers), ...catalogue.providers];
 }
 
-export function buildRoster(config: Config, catalogue: Catalogue, host: Named, stored: Named): Roster {
+export function availableProfiles(config: Config, catalogue: Catalogue, host: Named, stored: Named): AvailableProfiles {
   const known = knownProviders(config, catalogue);
   const own = members("host", respelt(host, known));
   const explicit = newest([
@@ -51,17 +51,17 @@ export function buildRoster(config: Config, catalogue: Catalogue, host: Named, s
   ]);
   refuseStrayKeys(config, catalogue, own, known);
   const providers = new Set([...[...own, ...explicit].map(({ profile }) => profile.provider), ...known]);
-  const byProvider = new Map<string, Member[]>();
-  const seen: Member[] = [];
+  const byProvider = new Map<string, AvailableProfile[]>();
+  const seen: AvailableProfile[] = [];
   for (const provider of providers) {
-    const isItsOwn = ({ profile }: Member) => profile.provider === provider;
+    const isItsOwn = ({ profile }: AvailableProfile) => profile.provider === provider;
     const hosts = own.filter(isItsOwn);
     const given = [...explicit.filter(isItsOwn), ...providerKey(provider, config)];
     const ambient = fromEnvironment(provider, config);
     const order = Object.hasOwn(config.auth.order, provider) ? config.auth.order[provider] : undefined;
     seen.push(...hosts, ...given, ...ambient);
 
-    let usable: Member[];
+    let usable: AvailableProfile[];
     if (hosts.length > 0) usable = order?.some((id) => hosts.some(named(id))) ? inOrder(order, hosts) : hosts;
     else if (order) usable = inOrder(order, [...given, ...ambient]);
     else usable = [given, ambient].find((source) => source.length > 0) ?? keyless(provider, config);
@@ -86,7 +86,12 @@ function respelt(profiles: Named, known: readonly string[]): Named {
 }
 
 /** A key that no model can use would leave the calls to somebody else's. Files may hold other programs' keys. */
-function refuseStrayKeys(config: Config, catalogue: Catalogue, own: readonly Member[], known: readonly string[]): void {
+function refuseStrayKeys(
+  config: Config,
+  catalogue: Catalogue,
+  own: readonly AvailableProfile[],
+  known: readonly string[],
+): void {
   const stray = own.find(({ profile }) => !known.includes(profile.provider));
   if (stray) {
     // What was given is not repeated: it may be the key.
@@ -101,7 +106,11 @@ function refuseStrayKeys(config: Config, catalogue: Catalogue, own: readonly Mem
   }
 }
 
-function members(source: Member["source"], profiles: Named, extra?: Partial<Member>): Member[] {
+function members(
+  source: AvailableProfile["source"],
+  profiles: Named,
+  extra?: Partial<AvailableProfile>,
+): AvailableProfile[] {
   return profiles.map(([id, profile]) => ({
     id,
     profile,
@@ -115,9 +124,9 @@ function members(source: Member["source"], profiles: Named, extra?: Partial<Memb
   }));
 }
 
-const named = (id: string) => (member: Member) => member.id === id;
+const named = (id: string) => (member: AvailableProfile) => member.id === id;
 
-function inOrder(order: readonly string[], available: readonly Member[]): Member[] {
+function inOrder(order: readonly string[], available: readonly AvailableProfile[]): AvailableProfile[] {
   return [...new Set(order)].flatMap((id, rank) => {
     const member = available.find(named(id)) ?? available.find(named(withCurrentProvider(id)));
     return member ? [{ ...member, rank }] : [];
@@ -125,8 +134,8 @@ function inOrder(order: readonly string[], available: readonly Member[]): Member
 }
 
 /** Of those that share an id the first counts, unless a later one is the same login with fresher tokens. */
-function newest(all: readonly Member[]): Member[] {
-  const byId = new Map<string, Member>();
+function newest(all: readonly AvailableProfile[]): AvailableProfile[] {
+  const byId = new Map<string, AvailableProfile>();
   for (const member of all) {
     const first = byId.get(member.id)?.profile;
     const { profile } = member;
@@ -144,12 +153,12 @@ function configuredProfiles(config: Config): Named {
   });
 }
 
-function providerKey(provider: string, config: Config): Member[] {
+function providerKey(provider: string, config: Config): AvailableProfile[] {
   const key = config.models.providers[provider]?.apiKey?.trim();
   return members("config", numberedProfiles(provider, "config", key ? [key] : []), { rank: RANK.lastResort });
 }
 
-function fromEnvironment(provider: string, config: Config): Member[] {
+function fromEnvironment(provider: string, config: Config): AvailableProfile[] {
   const baseUrl = config.models.providers[provider]?.baseUrl ? undefined : baseUrlFromEnvironment(provider, config);
   const keys = keysFromEnvironment(provider, config);
   if (keys.length === 0 && provider === "openai" && baseUrl) keys.push(NO_KEY);
@@ -157,7 +166,7 @@ function fromEnvironment(provider: string, config: Config): Member[] {
   return members("environment", numberedProfiles(provider, "env", keys), { baseUrl });
 }
 
-function keyless(provider: string, config: Config): Member[] {
+function keyless(provider: string, config: Config): AvailableProfile[] {
   const settings = config.models.providers[provider];
   const hasAddress = settings?.baseUrl ?? settings?.models.some((model) => model.baseUrl);
   return members("config", numberedProfiles(provider, "no-key", hasAddress ? [NO_KEY] : []));
