@@ -2,7 +2,7 @@ import { ReactorError } from "../config/error.ts";
 import type { ModelEntry, ProviderSettings } from "../config/providers.ts";
 import { pricesOf } from "./cost.ts";
 import type { ModelSpec } from "./model.ts";
-import { isTypo, nearestSibling } from "./sibling.ts";
+import { DEFAULT_MAX_TOKENS, DEFAULT_WINDOW, isTypo, modelLike } from "./sibling.ts";
 import { levelMapById, thinkLevelsOf } from "./think-levels.ts";
 
 /** One provider's models: what the configuration says of it, laid over what the catalogue knows. */
@@ -17,9 +17,6 @@ export interface Provider {
   plausible(id: string): ModelSpec | undefined;
   describe(entry: ModelEntry): ModelSpec;
 }
-
-const DEFAULT_WINDOW = 128_000;
-const DEFAULT_MAX_TOKENS = 8192;
 
 /** The formats of the servers that people run themselves, which can be asked about their models. */
 const LISTING_APIS = new Set(["openai-completions", "openai-responses", "anthropic-messages", "ollama"]);
@@ -38,7 +35,7 @@ export function createProvider(
 
   function describe(entry: ModelEntry): ModelSpec {
     const exact = known.find(({ id }) => id === entry.id);
-    const like = exact ?? nearestSibling(entry.id, known);
+    const like = exact ?? modelLike(entry.id, known);
     const asked = entry.api ?? settings.api;
     // A reseller has an address for each format, and serves most models as completions.
     const inFormat = (format = "openai-completions") => known.find((model) => model.api === format);
@@ -53,7 +50,7 @@ export function createProvider(
     if (baseUrl === undefined) {
       throw new ReactorError("invalid_config", `The provider "${name}" needs models.providers.${name}.baseUrl.`);
     }
-    const byId = like ? undefined : levelMapById(entry.id, api);
+    const byId = exact ? undefined : levelMapById(entry.id, api);
     const reasoning = entry.reasoning ?? like?.reasoning ?? byId !== undefined;
     const thinkingLevelMap = entry.thinkingLevelMap ?? like?.thinkingLevelMap ?? byId;
     const contextWindow = entry.contextWindow ?? like?.contextWindow ?? DEFAULT_WINDOW;
@@ -96,7 +93,7 @@ export function createProvider(
       if (open || FREELY_NAMED.has(name)) return describe({ id });
       if (isTypo(id, known)) return undefined;
       const resells = id.includes("/") && known.some((model) => model.id.includes("/"));
-      return resells || nearestSibling(id, known) ? describe({ id }) : undefined;
+      return resells || modelLike(id, known) ? describe({ id }) : undefined;
     },
   };
 }

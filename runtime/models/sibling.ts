@@ -2,6 +2,10 @@
 import { misspelt, squash } from "../config/spelling.ts";
 import type { ModelSpec } from "./model.ts";
 
+/** For a model that nothing is known of. */
+export const DEFAULT_WINDOW = 128_000;
+export const DEFAULT_MAX_TOKENS = 8192;
+
 const RELEASE_STAGES = new Set(["latest", "preview", "exp", "beta"]);
 
 const wordsOf = (id: string) => (id.toLowerCase().match(/[a-z]+/g) ?? []).filter((word) => !RELEASE_STAGES.has(word));
@@ -19,8 +23,22 @@ export function isTypo(id: string, known: readonly ModelSpec[]): boolean {
   return wordsOf(id).some((word) => word.length > 3 && !vocabulary.has(word) && misspelt(word, vocabulary));
 }
 
+/** A model that has left the catalogue may have only later siblings, which can do more than it can. */
+export function modelLike(id: string, known: readonly ModelSpec[]): ModelSpec | undefined {
+  const sibling = nearestSibling(id, known);
+  if (!sibling || versionOf(id) === 0 || (versionOf(sibling.id) || Infinity) <= versionOf(id)) return sibling;
+  const { forceAdaptiveThinking, supportsMidConvoEffort, thinkingConfig, ...compat } = sibling.compat ?? {};
+  return {
+    ...sibling,
+    contextWindow: Math.min(sibling.contextWindow, DEFAULT_WINDOW),
+    maxTokens: Math.min(sibling.maxTokens, DEFAULT_MAX_TOKENS),
+    thinkingLevelMap: undefined,
+    compat,
+  };
+}
+
 /** The known model of the same family that shares most words with `id`, and of those the last before its version. */
-export function nearestSibling(id: string, known: readonly ModelSpec[]): ModelSpec | undefined {
+function nearestSibling(id: string, known: readonly ModelSpec[]): ModelSpec | undefined {
   if (!/\d|latest/.test(id)) return undefined;
   const words = wordsOf(id);
   const version = versionOf(id);

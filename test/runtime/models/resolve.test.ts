@@ -71,7 +71,7 @@ test("an address alone redirects a provider of the catalogue", () => {
 test.each([
   ["anthropic/claude-sonnet-7", "anthropic/claude-sonnet-5-6"],
   ["anthropic/claude-opus-4-10-20270101", "anthropic/claude-opus-4-8"],
-  ["anthropic/claude-haiku-5", "anthropic/claude-haiku-4-5"],
+  ["anthropic/claude-haiku-6", "anthropic/claude-haiku-5-5"],
   ["anthropic/claude-saga-7", "anthropic/claude-opus-5-6"],
   ["openai/gpt-7", "openai/gpt-5.5"],
   ["openai/gpt-7-sol", "openai/gpt-6.2-sol"],

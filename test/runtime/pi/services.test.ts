@@ -75,6 +75,14 @@ test("an older Claude is not sent a field that it does not know, and one unliste
   expect(body.thinking).toEqual({ type: "adaptive", display: "summarized" });
 });
 
+test.each(["anthropic/claude-sonnet-4-5", "anthropic/claude-3-7-sonnet-20250219", "opencode/claude-sonnet-4"])(
+  "%s has left the catalogue, and is not sent what only its successors take",
+  async (ref) => {
+    const { body } = await sent(ref, { thinkLevel: "max" });
+    expect([body.thinking.type, body.output_config, body.max_tokens]).toEqual(["enabled", undefined, 8192]);
+  },
+);
+
 test("Anthropic keeps no thread, answers with no other model, and is told nothing of this machine", async () => {
   const compat = { supportsMessageThreads: true };
   const { body, headers } = await sent("anthropic/claude-fable-5-2", { sessionId: "s" }, { compat });
