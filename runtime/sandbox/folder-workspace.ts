@@ -21,6 +21,8 @@ export function createRoot({ root }: Workspace): Promise<unknown> {
   return mkdir(root, { recursive: true, mode: 0o700 });
 }
 
+type Traits = "root" | "sandboxed" | "writable" | "shared" | "unavailable" | "quota" | "media";
+
 /** A workspace on a host folder. Making one touches no file. */
 export class FolderWorkspace implements Workspace {
   readonly root: string;
@@ -28,15 +30,21 @@ export class FolderWorkspace implements Workspace {
   readonly sandboxed: boolean;
   readonly writable: boolean;
   readonly shared: boolean;
+  readonly unavailable?: string;
+  readonly quota: Workspace["quota"];
+  readonly media: Workspace["media"];
   readonly #rootNames: readonly string[];
 
   /** `alias` is the root as the host wrote it, where that goes through a symbolic link. */
-  constructor(options: Pick<Workspace, "root" | "sandboxed" | "writable" | "shared"> & { alias?: string }) {
+  constructor(options: Pick<Workspace, Traits> & { alias?: string }) {
     this.root = options.root;
     this.visibleRoot = options.sandboxed ? SANDBOX_ROOT : options.root;
     this.sandboxed = options.sandboxed;
     this.writable = options.writable;
     this.shared = options.shared;
+    this.unavailable = options.unavailable;
+    this.quota = options.quota;
+    this.media = options.media;
     this.#rootNames = [this.visibleRoot, this.root, options.alias ?? this.root];
   }
 
@@ -63,6 +71,8 @@ export class FolderWorkspace implements Workspace {
   writeFile(path: string, data: string | Uint8Array, by: Writer, mode?: number) {
     return this.#change(path, by, async (hostPath, instruction) => {
       await createRoot(this);
+      const old = await atEntry(hostPath, (pinned) => lstat(pinned)).catch(ifMissing);
+      await this.quota.admit(Buffer.byteLength(data), old?.size);
       // A rename would lift the read-only mount that keeps a non-owner's running command off a context file.
       await writePinned(hostPath, data, { inPlace: instruction && dirname(hostPath) === this.root, mode });
     });

@@ -10,8 +10,8 @@ export function environmentWithoutSecrets(): NodeJS.ProcessEnv {
 
 /** No sandbox: commands run as the host's user, and `readOnly` binds nobody. */
 export function host(env: Readonly<Record<string, string>>, pathPrepend: readonly string[]): Sandbox {
-  return ({ script, workspace, folder, pty }) => {
-    const [file, ...args] = shellFor(script);
+  return ({ script, workspace, folder, pty, maxFileBytes }) => {
+    const [file, ...args] = shellFor(script, { fileBytes: maxFileBytes });
     const PATH = [...pathPrepend, process.env.PATH ?? "/usr/bin:/bin"].join(delimiter);
     return {
       file,

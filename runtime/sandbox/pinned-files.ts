@@ -51,16 +51,18 @@ async function withRegularFile<T>(pinned: string, flags: number, use: (file: Fil
   }
 }
 
-/** Reads a regular file by its real path, such as one that `admitMedia` gave. */
+/** Opens a regular file by its real path, for as long as `use` takes. */
+export function openPinned<T>(path: string, use: (file: FileHandle, stats: Stats) => Promise<T>): Promise<T> {
+  return atEntry(path, (pinned) => withRegularFile(pinned, O_RDONLY, use));
+}
+
 export function readPinned(path: string, maxBytes: number): Promise<Buffer> {
-  return atEntry(path, (pinned) =>
-    withRegularFile(pinned, O_RDONLY, async (file, { size }) => {
-      if (size > maxBytes) throw fault("EFBIG", `The file has ${size} bytes, over the limit of ${maxBytes}.`);
-      // Not `readFile`, which would follow a growing file past the limit.
-      const { buffer, bytesRead } = await file.read(Buffer.alloc(size), 0, size, 0);
-      return buffer.subarray(0, bytesRead);
-    }),
-  );
+  return openPinned(path, async (file, { size }) => {
+    if (size > maxBytes) throw fault("EFBIG", `The file has ${size} bytes, over the limit of ${maxBytes}.`);
+    // Not `readFile`, which would follow a growing file past the limit.
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(size), 0, size, 0);
+    return buffer.subarray(0, bytesRead);
+  });
 }
 
 /** Synchronous inside: for a small file, each trip to the thread pool costs several times the work itself. */

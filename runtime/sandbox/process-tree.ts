@@ -32,6 +32,8 @@ const WATCHDOG = `
 
 /** Unless it has a terminal, it does not keep this process alive: whoever waits for it must. */
 export interface ProcessTree {
+  /** Of its first process. */
+  readonly pid: number;
   /** The exit code, or 128 plus the signal, once the tree is gone and its output read. Never rejects. */
   readonly ended: Promise<number>;
   write(text: string): void;
@@ -61,6 +63,7 @@ export async function startPiped(launch: Launch, onOutput: Listener, onError = o
     return code;
   });
   return {
+    pid: child.pid,
     ended,
     write: (text) => void child.stdin.write(text),
     endInput: () => void child.stdin.end(),
@@ -77,6 +80,7 @@ export async function startInTerminal(launch: Launch, onOutput: Listener): Promi
     terminal.onExit(({ exitCode, signal }) => void endTree().then(() => resolve(signal ? 128 + signal : exitCode)));
   });
   return {
+    pid: terminal.pid,
     ended,
     write: (text) => terminal.write(text),
     endInput: () => terminal.write("\x04"),

@@ -1,3 +1,4 @@
+import { MB, type SandboxLimits } from "../config/sandbox.ts";
 import type { Workspace } from "./workspace.ts";
 
 export interface Command {
@@ -9,6 +10,8 @@ export interface Command {
   /** Entries of the workspace that the command may not change, or all of it. */
   readonly readOnly: readonly string[] | "all";
   readonly pty: boolean;
+  /** No file that it writes can grow past this. */
+  readonly maxFileBytes: number;
 }
 
 /** A host process to start. It will lead a process group of its own. */
@@ -19,6 +22,8 @@ export interface Launch {
   readonly cwd?: string;
   /** It and all below it die with its process group and with this process, so it needs no watchdog. */
   readonly contained?: boolean;
+  /** Nothing else limits the memory and processes of all that it starts, so they must be watched. */
+  readonly needsWatching?: boolean;
   /** A program and its arguments that end whatever killing the process tree would leave behind. */
   readonly cleanUp?: readonly string[];
 }
@@ -49,15 +54,36 @@ const RUN = `
   { sleep 1; kill $relay; } &
   wait $relay; exit $status`;
 
-const IN_BASH = `exec 2>&1${CLOSE_THE_REST}${RUN}`;
+/** What the kernel holds a command to. */
+interface ResourceLimits {
+  readonly fileBytes?: number;
+  /** Linux counts them by user namespace, and exempts root. */
+  readonly processes?: number;
+}
 
-const LAUNCHER = `
-  [ -x /bin/bash ] || exec /bin/sh -c -- "$1" 2>&1
-  exec ${BASH} '${IN_BASH}' bash "$1"`;
+/** A limit fails to be set only where a lower one is in force. bash counts files in KB, and sh in blocks of 512 bytes. */
+function ulimits({ fileBytes, processes }: ResourceLimits, shell: "bash" | "sh"): string {
+  const limits = {
+    c: 0,
+    f: fileBytes && Math.floor(fileBytes / (shell === "bash" ? 1024 : 512)),
+    u: shell === "bash" ? processes : undefined,
+  };
+  const given = Object.entries(limits).filter(([, value]) => value !== undefined);
+  return given.map(([flag, value]) => `ulimit -${flag} ${value} 2>/dev/null; `).join("");
+}
 
 /** bash where there is one, with errors and output in the order written. Knowing that there is saves a process. */
-export function shellFor(script: string, { hasBash = false } = {}): [string, ...string[]] {
-  return hasBash ? ["/bin/bash", "--norc", "-c", IN_BASH, "bash", script] : ["/bin/sh", "-c", LAUNCHER, "sh", script];
+export function shellFor(script: string, limits: ResourceLimits = {}, hasBash = false): [string, ...string[]] {
+  const inBash = `exec 2>&1; ${ulimits(limits, "bash")}${CLOSE_THE_REST}${RUN}`;
+  const launcher = `
+    [ -x /bin/bash ] || { ${ulimits(limits, "sh")}exec /bin/sh -c -- "$1" 2>&1; }
+    exec ${BASH} '${inBash}' bash "$1"`;
+  return hasBash ? ["/bin/bash", "--norc", "-c", inBash, "bash", script] : ["/bin/sh", "-c", launcher, "sh", script];
+}
+
+/** /dev/shm is a quarter as large as /tmp. */
+export function scratchBytes({ tmpMb }: SandboxLimits): { tmp: number; shm: number } {
+  return { tmp: tmpMb * MB, shm: (tmpMb * MB) / 4 };
 }
 
 /** Nothing here pages or prompts unless it has a terminal. */

@@ -1,4 +1,9 @@
 import type { Dirent, Stats } from "node:fs";
+import type { DiskQuota } from "./disk-quota.ts";
+import type { MediaCopies } from "./media-copies.ts";
+
+/** Where in the state folder the workspaces are that no host has configured. */
+export const WORKSPACES = "workspaces";
 
 /** The files that one session's tools may touch. Every `path` is as the model wrote it. */
 export interface Workspace {
@@ -10,6 +15,11 @@ export interface Workspace {
   readonly writable: boolean;
   /** Other sessions use it too, so only an owner may change its context files and skills. */
   readonly shared: boolean;
+  /** Why no tool may use it, if that is so. */
+  readonly unavailable?: string;
+  readonly quota: DiskQuota;
+  /** Where the files that the session's replies attach are kept. */
+  readonly media: MediaCopies;
   /**
    * The host path for a path. Rejects if it leads outside, through symbolic links too. A running command can
    * put a link in its place at any moment, so prefer the methods below, which that cannot fool.

@@ -1,14 +1,20 @@
 // Which folder a session works in.
 import { createHash } from "node:crypto";
-import { chmod, readdir, rm, stat } from "node:fs/promises";
+import { stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { LRUCache } from "lru-cache";
 import type { AgentSettings } from "../config/agents.ts";
 import { ReactorError } from "../config/error.ts";
 import { expandHome } from "../config/state-dir.ts";
+import { DiskQuota } from "./disk-quota.ts";
 import { FolderWorkspace } from "./folder-workspace.ts";
+import { clearOldMedia, MediaCopies } from "./media-copies.ts";
 import { contains, ifMissing, realPathOf } from "./paths.ts";
-import type { Workspace } from "./workspace.ts";
+import { removeFolder } from "./remove-folder.ts";
+import type { SharedStorage } from "./shared-storage.ts";
+import { WORKSPACES, type Workspace } from "./workspace.ts";
+
+const MEDIA = "media";
 
 interface WorkspacesOptions {
   readonly settings: Pick<AgentSettings, "workspace" | "sandbox">;
@@ -16,11 +22,14 @@ interface WorkspacesOptions {
   readonly stateDir: string;
   readonly configFile?: string;
   readonly agentDir?: string;
+  /** For a cluster's worker. */
+  readonly storage?: SharedStorage;
 }
 
-export function createWorkspaces({ settings, agentId, stateDir, configFile, agentDir }: WorkspacesOptions) {
-  const { mode, scope, workspaceAccess } = settings.sandbox;
-  const workspaces = new LRUCache<string, Workspace>({ max: 1024 });
+export function createWorkspaces({ settings, agentId, stateDir, configFile, agentDir, storage }: WorkspacesOptions) {
+  const { mode, scope, workspaceAccess, limits } = settings.sandbox;
+  /** The real paths of the folders that were found safe. With a size, the cache does not claim its memory at once. */
+  const admitted = new LRUCache<string, string>({ maxSize: 1024, sizeCalculation: () => 1 });
   let realState: string | undefined;
 
   async function stateFolder() {
@@ -28,10 +37,10 @@ export function createWorkspaces({ settings, agentId, stateDir, configFile, agen
     return realState;
   }
 
-  async function ownFolder(sessionKey: string, within: typeof scope) {
-    const all = join(await stateFolder(), "workspaces");
-    if (within === "shared") return join(all, "shared");
-    return join(all, folderName(agentId), within === "agent" ? "agent" : folderName(sessionKey));
+  /** The folders that hold only what is this session's, within the state folder's `workspaces`. */
+  function foldersOf(sessionKey: string) {
+    const files = join(folderName(agentId), folderName(sessionKey));
+    return { files, media: join(MEDIA, files) };
   }
 
   async function admit(folder: string) {
@@ -47,8 +56,9 @@ export function createWorkspaces({ settings, agentId, stateDir, configFile, agen
     const keys = agentDir && resolve(agentDir, "auth-profiles.json");
     if (keys && (await holds(keys)) && (await stat(keys).catch(ifMissing)))
       throw refuse(`contains the keys in ${keys}`);
-    if (contains(join(state, "agents"), root) || root === join(state, "workspaces")) {
-      throw refuse("is where the state folder keeps sessions and keys");
+    const all = join(state, WORKSPACES);
+    if (contains(join(state, "agents"), root) || contains(join(all, MEDIA), root) || root === all) {
+      throw refuse("is where the state folder keeps sessions, media and keys");
     }
     if ((await stat(root).catch(ifMissing))?.isDirectory() === false) throw refuse("is a file");
     return root;
@@ -60,27 +70,38 @@ export function createWorkspaces({ settings, agentId, stateDir, configFile, agen
       const isMain = sessionKey === "main" || sessionKey === `agent:${agentId}:main`;
       const sandboxed = mode === "all" || (mode === "non-main" && !isMain);
       const given = sandboxed && workspaceAccess === "none" ? undefined : dir;
-      const key = given === undefined ? `own ${sandboxed} ${ownerKey}` : `${sandboxed} ${given}`;
-      const known = workspaces.get(key);
-      if (known) return known;
+      const writable = !sandboxed || workspaceAccess !== "ro";
+      const all = join(await stateFolder(), WORKSPACES);
+      const own = foldersOf(ownerKey);
+      const stateProblem = await storage?.problem();
+      const media = new MediaCopies(join(all, own.media), limits, stateProblem);
+      clearOldMedia(join(all, MEDIA));
 
-      const alias = given === undefined ? undefined : resolve(expandHome(given));
-      const workspace = new FolderWorkspace({
-        root: await (alias === undefined ? ownFolder(ownerKey, scope) : admit(alias)),
-        alias,
-        sandboxed,
-        writable: !sandboxed || workspaceAccess !== "ro",
-        shared: alias !== undefined || scope !== "session",
-      });
-      workspaces.set(key, workspace);
-      return workspace;
+      if (given === undefined) {
+        const folders = { session: own.files, agent: join(folderName(agentId), "agent"), shared: "shared" };
+        // No such folder is ever made, so nothing of a stale one reaches the prompt.
+        const root = join(all, stateProblem ? "unavailable" : folders[scope]);
+        const quota = new DiskQuota(root, limits, { isConfigured: false });
+        const access = { writable: writable && !stateProblem, unavailable: stateProblem };
+        return new FolderWorkspace({ root, sandboxed, shared: scope !== "session", quota, media, ...access });
+      }
+      const alias = resolve(expandHome(given));
+      const root = admitted.get(alias) ?? (await admit(alias));
+      admitted.set(alias, root);
+      const unavailable = writable ? await storage?.problem(alias) : undefined;
+      const quota = new DiskQuota(root, limits, { isConfigured: true });
+      const access = { writable: writable && !unavailable, unavailable };
+      return new FolderWorkspace({ root, alias, sandboxed, shared: true, quota, media, ...access });
     },
 
-    /** Removes the session's own folder, and never one that it shares. */
-    async erase(sessionKey: string): Promise<void> {
-      const folder = await ownFolder(sessionKey, "session");
-      const remove = () => rm(folder, { recursive: true, force: true, maxRetries: 3 });
-      await remove().catch(() => unlock(folder).then(remove));
+    /** Removes the session's own folder and its copies of media, and never a folder that it shares. */
+    async erase(sessionKey: string, vacate: (root: string) => Promise<void>): Promise<void> {
+      const all = join(await stateFolder(), WORKSPACES);
+      const { files, media } = foldersOf(sessionKey);
+      const folders = [files, media];
+      await vacate(join(all, files));
+      await storage?.eraseElsewhere(folders);
+      await Promise.all(folders.map((folder) => removeFolder(join(all, folder))));
     },
   };
 }
@@ -89,12 +110,4 @@ export function createWorkspaces({ settings, agentId, stateDir, configFile, agen
 function folderName(key: string): string {
   const digest = createHash("sha256").update(key, "utf16le").digest("hex");
   return `${key.slice(0, 40).replace(/[^a-z0-9]+/gi, "_")}-${digest.slice(0, 24)}`;
-}
-
-/** Commands leave read-only folders behind: Go's module cache is one. */
-async function unlock(folder: string): Promise<void> {
-  await chmod(folder, 0o700);
-  for (const entry of await readdir(folder, { withFileTypes: true })) {
-    if (entry.isDirectory()) await unlock(join(folder, entry.name));
-  }
 }

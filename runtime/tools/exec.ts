@@ -1,7 +1,7 @@
 import { waitUpTo } from "../async/timeout.ts";
 import type { ToolsConfig } from "../config/tools.ts";
+import type { Commands } from "./commands.ts";
 import type { OwnTool } from "./guard.ts";
-import type { Jobs } from "./jobs.ts";
 import { execArguments } from "./shell-habits.ts";
 import { changesDone } from "./text-files.ts";
 import { textResult } from "./tool.ts";
@@ -18,7 +18,11 @@ interface ExecParams {
 }
 
 /** Without the `process` tool nobody could come back to a command, so `exec` then waits for it. */
-export function execTool(jobs: Jobs, settings: ToolsConfig["exec"], canBackground: boolean): OwnTool<ExecParams> {
+export function execTool(
+  commands: Commands,
+  settings: ToolsConfig["exec"],
+  canBackground: boolean,
+): OwnTool<ExecParams> {
   const backgroundParameters = {
     background: { type: "boolean", description: "Return at once. Use for servers, in place of &" },
     yieldMs: { type: "integer", minimum: 0, description: `Wait this long first (default ${settings.backgroundMs})` },
@@ -50,33 +54,33 @@ export function execTool(jobs: Jobs, settings: ToolsConfig["exec"], canBackgroun
       const { command: script, workdir, timeout, pty = false, background, yieldMs = settings.backgroundMs } = params;
       const timeoutSeconds = timeout || settings.timeoutSec;
       await changesDone(scope.workspace, signal);
-      const job = jobs.start({ script, workdir: workdir || ".", pty, timeoutSeconds }, scope, signal);
+      const command = commands.start({ script, workdir: workdir || ".", pty, timeoutSeconds }, scope, signal);
 
       let updatedAt = 0;
-      job.onOutput = () => {
+      command.onOutput = () => {
         if (Date.now() - updatedAt < UPDATE_EVERY_MS) return;
         updatedAt = Date.now();
-        onUpdate(textResult(job.output.latest()));
+        onUpdate(textResult(command.output.latest()));
       };
       try {
-        const tree = await job.started;
+        const tree = await command.started;
         if (!canBackground) tree.endInput();
-        await waitUpTo(canBackground ? (background ? 0 : yieldMs) : Number.POSITIVE_INFINITY, job.ended);
+        await waitUpTo(canBackground ? (background ? 0 : yieldMs) : Number.POSITIVE_INFINITY, command.ended);
       } catch (error) {
-        jobs.forget(sessionKey, job.id);
+        commands.forget(sessionKey, command.id);
         throw error;
       }
-      job.onOutput = undefined;
+      command.onOutput = undefined;
 
-      const output = job.output.news();
-      if (job.isRunning) {
-        jobs.keep(sessionKey, job);
-        const note = `[Still running in the background, sessionId ${job.id}. Follow it with process.]`;
-        return textResult(`${output}\n${note}`.trimStart(), { status: "running", sessionId: job.id });
+      const output = command.output.news();
+      if (command.isRunning) {
+        commands.keep(sessionKey, command);
+        const note = `[Still running in the background, sessionId ${command.id}. Follow it with process.]`;
+        return textResult(`${output}\n${note}`.trimStart(), { status: "running", sessionId: command.id });
       }
-      jobs.forget(sessionKey, job.id);
-      if (job.exitCode !== 0 || job.stopReason)
-        throw new Error(`${output}\n[Command ${job.status}.]`.replace(/^\n/, ""));
+      commands.forget(sessionKey, command.id);
+      if (command.exitCode !== 0 || command.stopReason)
+        throw new Error(`${output}\n[Command ${command.status}.]`.replace(/^\n/, ""));
       return textResult(output, { status: "completed", exitCode: 0 });
     },
   };

@@ -3,15 +3,15 @@ import { relative } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import type { Workspace } from "../sandbox/workspace.ts";
 import type { OwnTool } from "./guard.ts";
+import { fold, type SearchTerm, termsOf } from "./search-terms.ts";
 import { changesDone, MAX_FILE_BYTES } from "./text-files.ts";
-import { pageOfFile } from "./text-page.ts";
+import { markedEncoding, pageOfFile } from "./text-page.ts";
 import { textResult } from "./tool.ts";
 
 const MAX_NOTES = 5000;
 const MAX_SEARCHED_BYTES = 50 * 1024 * 1024;
 /** Notes are read this many at a time, and other sessions get a turn in between. */
 const BATCH = 100;
-const MAX_TERMS = 32;
 const PASSAGE_CHARS = 700;
 const PIECES = new RegExp(`[^]{1,${PASSAGE_CHARS}}(?:\\s|$)|[^]{1,${PASSAGE_CHARS}}`, "gu");
 
@@ -33,7 +33,7 @@ export const memorySearchTool: OwnTool<{ query: string; maxResults?: number }> =
   async execute(_id, { query, maxResults = 6 }, signal, _onUpdate, { workspace }) {
     await changesDone(workspace, signal);
     const terms = termsOf(query);
-    const matches: { passage: Passage; found: RegExp[] }[] = [];
+    const matches: { passage: Passage; found: SearchTerm[] }[] = [];
     const skipped: string[] = [];
     let passageCount = 0;
     for await (const { path, bytes } of notesOf(workspace)) {
@@ -43,18 +43,18 @@ export const memorySearchTool: OwnTool<{ query: string; maxResults?: number }> =
         continue;
       }
       const title = fold(path.replace(/^memory\/?|\.md$/gi, ""));
-      for (const passage of passagesOf(path, bytes.toString().replace(/^\ufeff/, ""))) {
+      for (const passage of passagesOf(path, new TextDecoder(markedEncoding(bytes)).decode(bytes))) {
         const text = `${title}\n${fold(passage.text)}`;
-        const found = terms.filter((term) => term.test(text));
+        const found = terms.filter(({ pattern }) => pattern.test(text));
         if (found.length > 0) matches.push({ passage, found });
         if (++passageCount % 500 === 0) await breathe();
       }
     }
 
     // A term counts for more the fewer passages have it.
-    const rarity = (term: RegExp) =>
+    const rarity = (term: SearchTerm) =>
       Math.log(1 + passageCount / matches.filter(({ found }) => found.includes(term)).length);
-    const weights = new Map(terms.map((term) => [term, rarity(term)]));
+    const weights = new Map(terms.map((term) => [term, term.weight * rarity(term)]));
     const best = matches
       .map(({ passage, found }) => ({ passage, score: found.reduce((sum, term) => sum + (weights.get(term) ?? 0), 0) }))
       .sort((a, b) => b.score - a.score)
@@ -132,23 +132,4 @@ function passagesOf(path: string, text: string): Passage[] {
     }
   }
   return passages;
-}
-
-/** Without case or accents. */
-function fold(text: string): string {
-  return text
-    .normalize("NFKD")
-    .replace(/[\u0300-\u036f]/g, "")
-    .toLowerCase();
-}
-
-/** The query's words, found by dictionary in scripts without spaces, and without an English plural or tense. */
-function termsOf(query: string): RegExp[] {
-  const segments = [...new Intl.Segmenter(undefined, { granularity: "word" }).segment(query.slice(0, 2000))];
-  const words = segments.filter(({ isWordLike }) => isWordLike).map(({ segment }) => fold(segment));
-  const stems = new Set(words.map((word) => word.replace(/(?<=[a-z]{4})(['’]s|ing|ed|es|s)$/, "")));
-  // A short one must begin a word: "cat" is not in "education".
-  const patternOf = (stem: string) =>
-    /^\w{1,4}$/.test(stem) ? `(?<![a-z])${stem}` : stem.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
-  return [...stems].slice(0, MAX_TERMS).map((stem) => new RegExp(patternOf(stem)));
 }

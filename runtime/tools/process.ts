@@ -1,6 +1,6 @@
 import { waitUpTo } from "../async/timeout.ts";
+import type { Command, Commands } from "./commands.ts";
 import type { OwnTool } from "./guard.ts";
-import type { Job, Jobs } from "./jobs.ts";
 import { processArguments } from "./shell-habits.ts";
 import { textResult } from "./tool.ts";
 
@@ -16,7 +16,7 @@ interface ProcessParams {
   eof?: boolean;
 }
 
-export function processTool(jobs: Jobs): OwnTool<ProcessParams> {
+export function processTool(commands: Commands): OwnTool<ProcessParams> {
   return {
     name: "process",
     description: "Manage background commands: list, poll (new output), log (all output), write (to stdin), kill.",
@@ -35,45 +35,45 @@ export function processTool(jobs: Jobs): OwnTool<ProcessParams> {
     },
     prepareArguments: processArguments,
     async execute(_id, params, signal, _onUpdate, { origin, isOwner }) {
-      const own = jobs.of(origin.sessionKey);
+      const own = commands.of(origin.sessionKey);
       if (params.action === "list") return textResult(own.map(describe).join("\n") || "No background commands.");
       if (!params.sessionId) throw new Error(`${params.action} needs a sessionId. Try list.`);
-      const job = own.find(({ id }) => id === params.sessionId);
-      if (!job) throw new Error(`This session has no command with the sessionId ${params.sessionId}. Try list.`);
+      const command = own.find(({ id }) => id === params.sessionId);
+      if (!command) throw new Error(`This session has no command with the sessionId ${params.sessionId}. Try list.`);
       const report = (text: string) =>
-        textResult(`${text && `${text}\n`}[Command ${job.status}.]`, {
-          status: job.isRunning ? "running" : "completed",
-          sessionId: job.id,
-          exitCode: job.exitCode,
+        textResult(`${text && `${text}\n`}[Command ${command.status}.]`, {
+          status: command.isRunning ? "running" : "completed",
+          sessionId: command.id,
+          exitCode: command.exitCode,
         });
 
       switch (params.action) {
         case "poll": {
           const aborted = new Promise((resolve) => signal.addEventListener("abort", resolve));
-          await waitUpTo(Math.min(params.timeout ?? 0, MAX_WAIT_MS), Promise.race([job.ended, aborted]));
-          return report(job.output.news() || "(no new output)");
+          await waitUpTo(Math.min(params.timeout ?? 0, MAX_WAIT_MS), Promise.race([command.ended, aborted]));
+          return report(command.output.news() || "(no new output)");
         }
         case "log":
-          return report(job.output.lines(params.offset, params.limit || 200));
+          return report(command.output.lines(params.offset, params.limit || 200));
         case "write": {
           // In a group's session, typing into an owner's shell would lend anyone the owner's rights.
-          if (job.byOwner && !isOwner)
+          if (command.byOwner && !isOwner)
             throw new Error("An owner started this command, so only an owner can write to it.");
-          if (!job.isRunning) throw new Error(`The command ${job.status}, so it takes no input.`);
-          const tree = await job.started;
+          if (!command.isRunning) throw new Error(`The command ${command.status}, so it takes no input.`);
+          const tree = await command.started;
           // The Enter key sends a carriage return, which is all that a full-screen program listens for.
-          if (params.data) tree.write(job.request.pty ? params.data.replace(/\r?\n/g, "\r") : params.data);
+          if (params.data) tree.write(command.request.pty ? params.data.replace(/\r?\n/g, "\r") : params.data);
           if (params.eof) tree.endInput();
           return report(`Wrote ${Buffer.byteLength(params.data ?? "")} bytes.`);
         }
         case "kill":
-          await job.stop("killed");
-          return report(job.output.news());
+          await command.stop("killed");
+          return report(command.output.news());
       }
     },
   };
 }
 
-function describe({ id, status, request }: Job): string {
+function describe({ id, status, request }: Command): string {
   return `${id} (${status}): ${request.script.slice(0, 100).replace(/\s+/g, " ")}`;
 }

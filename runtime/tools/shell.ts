@@ -5,9 +5,9 @@ import type { ToolsConfig } from "../config/tools.ts";
 import { findSandbox } from "../sandbox/find-sandbox.ts";
 import { host } from "../sandbox/host.ts";
 import type { Workspace } from "../sandbox/workspace.ts";
+import { createCommands } from "./commands.ts";
 import { execTool } from "./exec.ts";
 import type { OwnTool } from "./guard.ts";
-import { createJobs } from "./jobs.ts";
 import { processTool } from "./process.ts";
 import type { ToolScope } from "./tool.ts";
 
@@ -42,16 +42,17 @@ export function createShell({ settings: { sandbox: settings }, exec, stateDir, c
     return `because no sandbox works (${found?.problems.join("; ")}). Install bubblewrap (apt install bubblewrap) or start Docker, or set agents.defaults.sandbox.mode to "off" to run commands on the host.`;
   }
 
-  const jobs = createJobs(sandboxFor, exec.cleanupMs);
+  const commands = createCommands(sandboxFor, settings.limits, exec.cleanupMs);
   return {
     async toolsFor(scope: ToolScope, allows: (tool: { name: string }) => boolean): Promise<OwnTool[]> {
       const canBackground = allows({ name: "process" });
       if (!canBackground && !allows({ name: "exec" })) return [];
       const why = await obstacle(scope);
       if (why) warn(`The tools exec and process are left out ${why}`);
-      return why ? [] : [execTool(jobs, exec, canBackground), processTool(jobs)];
+      return why ? [] : [execTool(commands, exec, canBackground), processTool(commands)];
     },
-    hasCommands: jobs.any,
-    close: jobs.close,
+    hasCommands: commands.any,
+    vacate: commands.vacate,
+    close: commands.close,
   };
 }

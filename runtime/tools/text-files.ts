@@ -1,6 +1,7 @@
 // What the file tools have in common.
 import { isUtf8 } from "node:buffer";
 import { basename, dirname } from "node:path";
+import { KeyedMutex } from "../async/keyed-mutex.ts";
 import type { Workspace } from "../sandbox/workspace.ts";
 
 export const MAX_FILE_BYTES = 20 * 1024 * 1024;
@@ -34,21 +35,14 @@ export async function existingPath(workspace: Workspace, path: string): Promise<
   return alike && !another ? `${dirname(path)}/${alike.name}` : path;
 }
 
-const turns = new Map<string, Promise<unknown>>();
+const changes = new KeyedMutex();
 
 /** One change at a time in a folder: tools run in parallel, and two edits of a file would lose one. */
-export async function inTurn<T>({ root }: Workspace, signal: AbortSignal, change: () => Promise<T>): Promise<T> {
-  const start = () => {
+export function inTurn<T>({ root }: Workspace, signal: AbortSignal, change: () => Promise<T>): Promise<T> {
+  return changes.run(root, () => {
     signal.throwIfAborted();
     return change();
-  };
-  const mine = (turns.get(root) ?? Promise.resolve()).then(start, start);
-  turns.set(root, mine);
-  try {
-    return await mine;
-  } finally {
-    if (turns.get(root) === mine) turns.delete(root);
-  }
+  });
 }
 
 /** The calls of one message run together, yet a model that writes a file and then runs it means them in order. */

@@ -4,6 +4,7 @@ import type { AgentSettings } from "../config/agents.ts";
 import { messageOf } from "../config/error.ts";
 import type { Config } from "../config/schema.ts";
 import type { ToolPolicy } from "../config/tools.ts";
+import type { SharedStorage } from "../sandbox/shared-storage.ts";
 import type { Workspace } from "../sandbox/workspace.ts";
 import { createWorkspaces } from "../sandbox/workspaces.ts";
 import type { Chat } from "../stores/run.ts";
@@ -28,6 +29,8 @@ export interface ToolboxOptions {
   readonly configFile?: string;
   /** Where the agent's keys are, if not in the state folder. */
   readonly agentDir?: string;
+  /** For a cluster's worker. */
+  readonly storage?: SharedStorage;
   readonly fileTools: FileTools;
   readonly builtins: readonly BuiltinTool[];
   readonly channelTools: readonly BuiltinTool[];
@@ -75,7 +78,7 @@ export function createToolbox(options: ToolboxOptions): Toolbox {
 
   async function pipeline(scope: ToolScope, group: ToolPolicy | undefined, offer: Offer, extensions: readonly Tool[]) {
     const { model, workspace, isOwner, request } = scope;
-    const { sandboxed, writable } = workspace;
+    const { sandboxed, writable, unavailable } = workspace;
     const policies = [config.tools, agentPolicy, offer.policy, group];
     for (const name of policies.flatMap(unknownGroups)) {
       warn(`The tool policy names "${name}", which is not a group of tools. See docs/tools.md.`);
@@ -96,7 +99,9 @@ export function createToolbox(options: ToolboxOptions): Toolbox {
     const replacements = [...patches, ...(await shell.toolsFor(scope, allows))];
     // 3. The built-in tools.
     const canSee = options.settings.imageModel !== undefined || model.input.includes("image");
-    const builtIn = [memorySearchTool, memoryGetTool, ...builtins.filter(({ needsVision }) => canSee || !needsVision)];
+    const builtIn = builtins.filter(({ needsVision }) => canSee || !needsVision);
+    const onFiles = [...base, ...replacements, memorySearchTool, memoryGetTool];
+    if (unavailable && onFiles.some(allows)) warn(`The tools for files and commands are left out. ${unavailable}`);
     // 4. What the host brought: channels, MCP servers, extensions and its own. Of two with one name, the later wins.
     const adopt = (tools: readonly Tool[]) => tools.filter(isUsable).map(fromHost);
     const [ofExtensions, ofHost] = [adopt(extensions), adopt(offer.tools)];
@@ -104,7 +109,7 @@ export function createToolbox(options: ToolboxOptions): Toolbox {
     // Which extension a tool is from is not known here, so one from the configuration makes them all suspect.
     const inCode = config.extensions.length > 0 ? ofHost : [...ofExtensions, ...ofHost];
     const all = new Map<string, OwnTool>(
-      [...base, ...replacements, ...builtIn, ...brought].map((tool) => [tool.name, tool]),
+      [...(unavailable ? [] : onFiles), ...builtIn, ...brought].map((tool) => [tool.name, tool]),
     );
     // 5. Policy.
     const allowed = [...all.values()].filter((tool) =>
@@ -168,13 +173,14 @@ export function createToolbox(options: ToolboxOptions): Toolbox {
       }
       if (mayUseMcp) await mcp.ready();
       const { groupKey, group } = groupPolicy(config, request.chat);
-      const { sandboxed, writable, shared } = workspace;
+      const { sandboxed, writable, shared, unavailable } = workspace;
       const key = JSON.stringify([
         model.ref,
         model.api,
         sandboxed,
         writable,
         shared,
+        unavailable,
         isOwner,
         groupKey,
         request.toolsAllow,
@@ -192,7 +198,7 @@ export function createToolbox(options: ToolboxOptions): Toolbox {
 
   async function closeSession(sessionKey: string, { erase }: { readonly erase: boolean }) {
     await release(sessionKey);
-    if (erase) await workspaces.erase(sessionKey);
+    if (erase) await workspaces.erase(sessionKey, shell.vacate);
   }
 
   async function close() {

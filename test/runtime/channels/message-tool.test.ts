@@ -1,10 +1,10 @@
 import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { FolderWorkspace } from "../../../runtime/sandbox/folder-workspace.ts";
 import { messageTool } from "../../../runtime/tools/message.ts";
 import type { ToolScope } from "../../../runtime/tools/tool.ts";
 import { scratch } from "../../support/scratch.ts";
+import { sharedRig } from "../tools/scratch-toolbox.ts";
 import { startPlatform } from "./platforms/harness.ts";
 import { TelegramServer } from "./platforms/telegram.ts";
 import { WhatsAppServer } from "./platforms/whatsapp.ts";
@@ -16,13 +16,13 @@ async function setUp({ isOwner = false, hasChat = true } = {}) {
   onTestFinished(() => whatsapp.close());
   const tool = messageTool([telegram.createChannel(), whatsapp.createChannel()]);
   const { id: messageId, chat } = telegram.userSends({ text: "hello", where: "thread" });
-  const root = scratch();
+  const { root, toolbox } = sharedRig();
   const noted: string[] = [];
   const scope = {
     origin: { agentId: "main", sessionKey: "s", runId: "r", trigger: "user", chat: hasChat ? chat : undefined },
     request: { messageId },
     isOwner,
-    workspace: new FolderWorkspace({ root, sandboxed: true, writable: true, shared: false }),
+    workspace: await toolbox.workspace("s"),
     noteSent: (text: string) => void (text && noted.push(text)),
   } as unknown as ToolScope;
   // Some providers give every call the same id.

@@ -45,6 +45,10 @@ test("where bubblewrap fails, a command runs in a locked-down container", async 
   ]);
   expect(args.slice(-7, -3)).toEqual(["--entrypoint", "/bin/sh", "debian:stable-slim", "-c"]);
   expect(args.at(-1)).toBe("echo '$HOME'");
+  expect(["--memory", "--memory-swap", "--pids-limit", "--tmpfs", "--shm-size"].flatMap(valuesOf)).toEqual([
+    ...["2048m", "2048m", "512", `/tmp:exec,mode=1777,size=${2 ** 30}`, String(2 ** 28)],
+  ]);
+  expect(valuesOf("--ulimit")).toEqual([expect.stringMatching(/^fsize=[1-9]\d+$/)]);
   expect(valuesOf("--env")).toContain("HTTPS_PROXY=");
   expect(args.join(" ")).not.toContain("canary-value");
 });

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { admitMedia } from "../../../runtime/sandbox/media.ts";
@@ -18,6 +18,23 @@ test("each session has a folder of its own, made by its first write and erased w
   await toolbox.closeSession("a/b", { erase: true });
   const read = keys.map((session) => call("read", { path: "who" }, { session }).catch(() => "gone"));
   expect(await Promise.all(read)).toEqual(keys.with(1, "gone"));
+});
+
+test("a workspace is erased however deep it is, and whatever is locked or linked in it", async () => {
+  const { toolbox, call, folder } = rig();
+  await call("write", { path: "deep/file", content: "x" });
+  const { root } = await toolbox.workspace("chat");
+  plant(folder, { "outside/kept": "" });
+  symlinkSync(join(folder, "outside"), join(root, "deep/link"));
+  mkdirSync(Buffer.concat([Buffer.from(`${root}/deep/`), Buffer.from([0xff])]), 0o500);
+  for (let depth = 0; depth < 200; depth++) {
+    mkdirSync(join(root, "above"));
+    renameSync(join(root, "deep"), join(root, "above", "d".repeat(100)));
+    renameSync(join(root, "above"), join(root, "deep"));
+  }
+  chmodSync(join(root, "deep"), 0o500);
+  await toolbox.closeSession("chat", { erase: true });
+  expect([existsSync(root), readdirSync(join(folder, "outside"))]).toEqual([false, ["kept"]]);
 });
 
 test.each([
@@ -82,7 +99,7 @@ test("media is admitted from the web, or from a regular file inside the workspac
     "file:///workspace/out/a%20b.png",
     `${root}/out/a b.png`,
   ]) {
-    expect(await admit(url)).toBe(join(root, "out/a b.png"));
+    expect(readFileSync((await admit(url))!, "utf8")).toBe("a");
   }
   for (const url of ["../secret.png", `file://${folder}/secret.png`, "link.png", "out", "", "none.png", "data:,x"]) {
     expect(await admit(url)).toBeUndefined();

@@ -219,3 +219,37 @@ test("a search says which notes it did not read", async () => {
     /^memory\/10001.md, lines 1-1:\nn1x\n\n\[Not searched.*15000.md, memory\/10000.md and all older/,
   );
 });
+
+const NOTES = [
+  ...["Anna is allergic to nuts.", "Two babies were born.", "She bakes on Sundays.", "He runs a shop."],
+  ...[
+    "The car is red.",
+    "我对花生严重过敏。",
+    "東京タワーの近くに住んでいます。",
+    "고양이가 아파요.",
+    "У Бори аллергия.",
+  ],
+  "Bob has an allergy.",
+];
+
+test.each([
+  ["allergies", [0, 9]],
+  ["allergy", [9, 0]],
+  ["allergic", [0, 9]],
+  ["baby", [1]],
+  ["baking", [2]],
+  ["running", [3]],
+  ["cars", [4]],
+  ["care", []],
+  ["花生过敏", [5]],
+  ["ﾀﾜｰ", [6]],
+  ["고양이를", [7]],
+  ["аллергию", [8]],
+  ['" OR (*', []],
+])("a search for %s finds the word's other forms, the best first", async (query, found) => {
+  const { call, root } = sharedRig();
+  const text = NOTES.map((note) => `# ${note}\n`).join("");
+  plant(root, { "MEMORY.md": Buffer.from(`\ufeff${text}`, "utf16le") });
+  const lines = (await call("memory_search", { query })).matchAll(/lines (\d+)/g);
+  expect(Array.from(lines, ([, line]) => Number(line) - 1)).toEqual(found);
+});
