@@ -11,6 +11,7 @@ import {
 } from "@earendil-works/pi-ai";
 import { transformMessages } from "@earendil-works/pi-ai/api/transform-messages";
 import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
+import { withoutTools } from "../wire/optional-fields.ts";
 
 export interface ChatRequest {
   /** `num_ctx` is the tokens that the prompt and its answer need. */
@@ -27,7 +28,8 @@ export function chatRequest(model: Model<Api>, context: TranscriptContext, optio
   const messages = transformMessages(collapseSystemMessages(context).messages, model);
   return {
     model: model.id,
-    messages: messages.map((message) => chatMessage(message, tools.length > 0)),
+    // The template of a model without tools would skip earlier calls and results.
+    messages: (tools.length > 0 ? messages : withoutTools({ messages }).messages).map(chatMessage),
     ...(tools.length > 0 && { tools }),
     think: level ? (model.thinkingLevelMap?.[level] ?? true) : false,
     // Without these two, Ollama drops the start of a conversation that outgrows the window, and says nothing.
@@ -37,8 +39,7 @@ export function chatRequest(model: Model<Api>, context: TranscriptContext, optio
   };
 }
 
-/** With no tools on offer, earlier calls and results go as text: the template of a model without tools skips them. */
-function chatMessage(message: Message, hasTools: boolean): object {
+function chatMessage(message: Message): object {
   if (message.role === "system") return { role: "system", content: getSystemMessageText(message) };
   const parts =
     typeof message.content === "string" ? [{ type: "text", text: message.content } as const] : message.content;
@@ -46,19 +47,15 @@ function chatMessage(message: Message, hasTools: boolean): object {
 
   if (message.role === "assistant") {
     const thinking = parts.flatMap((part) => (part.type === "thinking" ? [part.thinking] : [])).join("\n") || undefined;
-    const calls = parts.filter((part) => part.type === "toolCall");
-    if (hasTools && calls.length > 0) {
-      const tool_calls = calls.map(({ id, name, arguments: args }) => ({ id, function: { name, arguments: args } }));
-      return { role: "assistant", content: texts.join("\n"), thinking, tool_calls };
-    }
-    const told = calls.map((call) => `[Called ${call.name} with ${JSON.stringify(call.arguments)}]`);
-    return { role: "assistant", content: [...texts, ...told].join("\n"), thinking };
+    const tool_calls = parts
+      .filter((part) => part.type === "toolCall")
+      .map(({ id, name, arguments: args }) => ({ id, function: { name, arguments: args } }));
+    return { role: "assistant", content: texts.join("\n"), thinking, ...(tool_calls.length > 0 && { tool_calls }) };
   }
 
   const pictures = parts.flatMap((part) => (part.type === "image" ? [part.data] : []));
   const [content, images] = [texts.join("\n"), pictures.length > 0 ? pictures : undefined];
   if (message.role === "user") return { role: "user", content, images };
-  if (!hasTools) return { role: "user", content: `[Result of ${message.toolName}]\n${content}`, images };
   return { role: "tool", content, images, tool_name: message.toolName, tool_call_id: message.toolCallId };
 }
 

@@ -1,5 +1,4 @@
 // A pi stream function for Ollama's own API. Its OpenAI-compatible one cannot be told a window, and cuts long prompts.
-import { randomUUID } from "node:crypto";
 import {
   type AssistantMessage,
   type AssistantMessageEventStream,
@@ -9,7 +8,6 @@ import {
   type ThinkingContent,
   type ToolCall,
 } from "@earendil-works/pi-ai";
-import { z } from "zod";
 import { messageOf } from "../../config/error.ts";
 import { noUsage } from "../../context/entry-message.ts";
 import { ollamaRoot } from "../../models/ollama.ts";
@@ -18,18 +16,16 @@ import { dataOf, FrameReader } from "../wire/sse.ts";
 import { type ChatRequest, chatRequest, withParamsInPlace } from "./request.ts";
 import { CHAT_PATH } from "./transport.ts";
 
-const count = z.int().nonnegative().catch(0);
-const toolCall = z.object({
-  id: z.string().nullish(),
-  function: z.object({ name: z.string(), arguments: z.record(z.string(), z.any()).nullish() }),
-});
-const chunk = z.object({
-  message: z
-    .object({ content: z.string().nullish(), thinking: z.string().nullish(), tool_calls: z.array(toolCall).nullish() })
-    .nullish(),
-  prompt_eval_count: count,
-  eval_count: count,
-});
+/** A line of the answer, as the wire has checked and rebuilt it. */
+interface Line {
+  readonly message?: {
+    readonly content?: string;
+    readonly thinking?: string;
+    readonly tool_calls?: readonly { readonly id: string; readonly function: Pick<ToolCall, "name" | "arguments"> }[];
+  };
+  readonly prompt_eval_count?: number;
+  readonly eval_count?: number;
+}
 
 /** `options.fetch` is the wire's. It gives the answer's lines as server-sent events, and judges how they ended. */
 export const streamOllama: StreamFunction = (model, context, options) => {
@@ -56,14 +52,13 @@ export const streamOllama: StreamFunction = (model, context, options) => {
     events.push({ type: "start", partial: message });
     for await (const bytes of response?.body ?? []) {
       for (const frame of frames.read(bytes)) {
-        const event = JSON.parse(dataOf(frame) ?? "{}");
-        await options.onProviderStreamEvent?.(event, model);
-        const { data, error } = chunk.safeParse(event);
-        if (error) throw new Error(`Ollama sent a line that cannot be read. ${z.prettifyError(error)}`);
-        blocks.add("thinking", data.message?.thinking);
-        blocks.add("text", data.message?.content);
-        for (const call of data.message?.tool_calls ?? []) blocks.call(call);
-        const { prompt_eval_count: input, eval_count: output } = data;
+        const line: Line = JSON.parse(dataOf(frame) ?? "{}");
+        blocks.add("thinking", line.message?.thinking);
+        blocks.add("text", line.message?.content);
+        for (const { id, function: called } of line.message?.tool_calls ?? []) {
+          blocks.call({ type: "toolCall", id, ...called });
+        }
+        const { prompt_eval_count: input = 0, eval_count: output = 0 } = line;
         if (input + output > 0) Object.assign(message.usage, { input, output, totalTokens: input + output });
       }
     }
@@ -99,7 +94,7 @@ class BlockWriter {
     return { contentIndex: this.#partial.content.length - 1, partial: this.#partial };
   }
 
-  add(type: "text" | "thinking", delta: string | null | undefined): void {
+  add(type: "text" | "thinking", delta: string | undefined): void {
     if (!delta) return;
     if (this.#open?.type !== type) {
       this.close();
@@ -112,9 +107,8 @@ class BlockWriter {
     this.#events.push({ type: `${type}_delta`, delta, ...this.#last });
   }
 
-  call({ id, function: { name, arguments: args } }: z.output<typeof toolCall>): void {
+  call(call: ToolCall): void {
     this.close();
-    const call: ToolCall = { type: "toolCall", id: id || `call_${randomUUID()}`, name, arguments: args ?? {} };
     this.#partial.content.push(call);
     this.#events.push({ type: "toolcall_start", ...this.#last });
     this.#events.push({ type: "toolcall_delta", delta: JSON.stringify(call.arguments), ...this.#last });

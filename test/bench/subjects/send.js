@@ -1,6 +1,6 @@
 // pi-reactor with its default settings: durable writes, the coding tools, the full prompt and chunking.
 import { createRuntime } from "../../../dist/runtime/index.js";
-import { openFileStores } from "../../../dist/runtime/stores/files/file-stores.js";
+import { openStores } from "../../../dist/runtime/open-stores.js";
 import { configFor, transcriptOf } from "./model.js";
 
 export async function open(setting) {
@@ -25,9 +25,11 @@ export async function turn(session, prompt, options, streamed) {
 
 async function seed(key, count, setting) {
   const { header, entries } = transcriptOf(count, setting, true);
-  const store = (await openFileStores(setting.folder)).session({ agentId: "main", key });
+  const stores = await openStores({ cluster: {} }, setting.folder);
+  const store = stores.session({ agentId: "main", key });
   const lease = await store.acquire();
   await store.transcript.open(lease, header);
   await store.transcript.append(lease, entries);
   await lease.release();
+  await stores.close();
 }
