@@ -30,7 +30,7 @@ function project() {
   const folder = scratch();
   mkdirSync(join(folder, "node_modules"));
   symlinkSync(root, join(folder, "node_modules", "pi-reactor"));
-  for (const name of ["rxjs", "xstate", "@types", "@earendil-works", "@opentelemetry"]) {
+  for (const name of ["rxjs", "xstate", "zod", "@types", "@earendil-works", "@opentelemetry"]) {
     symlinkSync(join(root, "node_modules", name), join(folder, "node_modules", name));
   }
   writeFileSync(join(folder, "package.json"), '{ "type": "module" }');

@@ -20,8 +20,7 @@ export function decodeBody(body: Buffer, contentType: string): { text: string; i
   const isHtml = HTML.test(type) || (isUnknown && /^\s*<(!doctype html|html)\b/i.test(head));
   const own = isHtml || type.endsWith("xml") ? OWN_CHARSET.exec(head)?.[1] : undefined;
   const encoding = [markedEncoding(body), HEADER_CHARSET.exec(contentType)?.[1], own].find(isEncoding);
-  // Unless it streams, Node 20 reads windows-1252 as Latin-1, and loses its quotes and its euro sign.
-  return { text: new TextDecoder(encoding).decode(body, { stream: true }), isHtml };
+  return { text: new TextDecoder(encoding).decode(body), isHtml };
 }
 
 function isEncoding(label: string | undefined): boolean {
