@@ -29,6 +29,11 @@ export function settingsFor(
   return settings;
 }
 
+/** The agent of the chats that no binding names. With none, they are not answered. */
+export function defaultAgentOf({ agents }: Config): string | undefined {
+  return agents.list.find((agent) => agent.default)?.id ?? (agents.ownership === "explicit" ? undefined : "main");
+}
+
 /** A model setting in its long form. */
 export function modelChoice(model: Overrides["model"]): Exclude<Overrides["model"], string | undefined> {
   return typeof model === "string" ? { primary: model } : (model ?? {});

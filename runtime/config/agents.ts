@@ -95,8 +95,14 @@ export const agentSchema = z.strictObject({
     })
     .prefault({}),
   maxConcurrent: positive.optional(),
+  /** The largest attachment that the gateway takes, unless the channel has a limit of its own. */
+  mediaMaxMb: z.number().positive().optional(),
+  /** With `agents.ownership: "explicit"`, the default agent. */
+  systemAgent: z.strictObject({ agentId: z.string().optional() }).optional(),
   heartbeat: z
     .strictObject({
+      /** In `agents.defaults`: the one agent that has this heartbeat. */
+      agentId: z.string().optional(),
       every: duration.optional(),
       prompt: z.string().optional(),
       model: z.string().optional(),

@@ -1,10 +1,13 @@
 import { readFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { modelChoice } from "./agent-settings.ts";
+import { withAgentList } from "./agent-list.ts";
+import { unifyAccess } from "./channel-access.ts";
 import { codeOf, messageOf, ReactorError } from "./error.ts";
+import { applyExecPolicy } from "./exec-policy.ts";
 import { translate } from "./openclaw.ts";
 import { type Problem, problemsOf, showPath, showProblem } from "./problem.ts";
 import { keyedByCurrentProvider } from "./renamed-providers.ts";
+import { unhonoured } from "./restrictions.ts";
 import { type Config, type ConfigInput, configSchema } from "./schema.ts";
 import { sift, type Variables } from "./sift.ts";
 import { expandHome } from "./state-dir.ts";
@@ -16,6 +19,8 @@ export interface LoadedConfig {
   readonly file?: string;
   /** The paths of the keys that mean nothing here. */
   readonly ignored: string[];
+  /** Restrictions that cannot be honoured, and that matter only to whoever listens to the chats. */
+  readonly gatewayProblems: readonly Problem[];
 }
 
 const MOST_PROBLEMS_SHOWN = 10;
@@ -47,15 +52,24 @@ export function parseConfig(input: unknown, file?: string): LoadedConfig {
   const { value, ignored, problems } = sift(configSchema, input, file ? variablesOf(input) : undefined);
   let parsed = check(value);
   // Inheriting only once all is sound reports a fault in the defaults once, not again for every agent.
-  if (parsed.success && parsed.data.agents.list.length > 0) {
-    parsed = check(withInheritance(value as ConfigInput));
+  if (parsed.success && (parsed.data.agents.list.length > 0 || parsed.data.agents.entries)) {
+    parsed = check(withAgentList(value as ConfigInput));
   }
   if (!parsed.success || problems.length > 0) {
     throw invalid([...problems, ...problemsOf(parsed.error?.issues ?? [])], file);
   }
   renameProviders(parsed.data);
+  const refused = unhonoured(ignored, parsed.data);
+  if (refused.everywhere.length > 0) throw invalid([...refused.everywhere, ...refused.inGateway], file);
+  applyExecPolicy(parsed.data);
+  unifyAccess(parsed.data);
   resolvePaths(parsed.data, file ? dirname(file) : process.cwd());
-  return { config: parsed.data, ignored, ...(file && { file }) };
+  return {
+    config: parsed.data,
+    ignored: ignored.map(({ path }) => showPath(path)),
+    gatewayProblems: refused.inGateway,
+    ...(file && { file }),
+  };
 }
 
 async function parseJson5(text: string, file: string): Promise<unknown> {
@@ -82,26 +96,6 @@ function variablesOf(input: unknown): Variables {
   };
 }
 
-function withInheritance({ agents, ...rest }: ConfigInput) {
-  const longForm = (agent: NonNullable<typeof agents>["defaults"] = {}) =>
-    agent.model ? { ...agent, model: modelChoice(agent.model) } : agent;
-  const list = agents?.list?.map((agent) => overlay(longForm(agents.defaults), longForm(agent)));
-  return { ...rest, agents: { ...agents, list } };
-}
-
-/** Objects merge key by key. Lists and other values replace. */
-function overlay(base: unknown, top: unknown): unknown {
-  if (!isRecord(base) || !isRecord(top)) return top;
-  const merged = Object.entries(top).map(([key, value]) => [key, overlay(base[key], value)]);
-  return { ...base, ...Object.fromEntries(merged) };
-}
-
-function renameProviders({ models, auth, agents }: Config): void {
-  models.providers = keyedByCurrentProvider(models.providers);
-  auth.order = keyedByCurrentProvider(auth.order);
-  for (const agent of [agents.defaults, ...agents.list]) agent.models = keyedByCurrentProvider(agent.models);
-}
-
 function resolvePaths(config: Config, folder: string): void {
   const absolute = (path: string) => resolve(folder, expandHome(path));
   // A bare name is looked up on the PATH.
@@ -117,11 +111,16 @@ function resolvePaths(config: Config, folder: string): void {
   config.browser.executablePath &&= program(config.browser.executablePath);
 }
 
-function invalid(problems: readonly Problem[], file: string | undefined): ReactorError {
+export function invalid(problems: readonly Problem[], file: string | undefined): ReactorError {
   const firstAtItsPath = new Map(problems.toReversed().map((problem) => [showPath(problem.path), problem]));
   const lines = [...firstAtItsPath.values()].reverse().map(showProblem);
   const more = lines.length - MOST_PROBLEMS_SHOWN;
   if (more > 0) lines.splice(MOST_PROBLEMS_SHOWN, more, `and ${more} more`);
   const list = lines.length === 1 ? ` ${lines[0]}` : lines.map((line) => `\n  ${line}`).join("");
   return new ReactorError("invalid_config", `Invalid configuration${file ? ` in ${file}` : ""}:${list}`);
+}
+function renameProviders({ models, auth, agents }: Config): void {
+  models.providers = keyedByCurrentProvider(models.providers);
+  auth.order = keyedByCurrentProvider(auth.order);
+  for (const agent of [agents.defaults, ...agents.list]) agent.models = keyedByCurrentProvider(agent.models);
 }

@@ -15,6 +15,8 @@ const HOMES = new Map([
 export function homeOf(path: string): string | undefined {
   // OpenClaw has a section of this name at the top.
   if (path === "skills") return undefined;
+  const [, inEntry] = /^agents\.entries\.[^.]+\.([^.]+)$/.exec(path) ?? [];
+  if (inEntry) return HOMES.get(`agents.list.${inEntry}`)?.replace("list[]", "entries.<id>");
   const key = path.replace(/^agents\./, "");
   if (Object.hasOwn(agentSchema.shape, key)) return `agents.defaults.${key}`;
   return HOMES.get(path) ?? HOMES.get(`agents.defaults.${key}`);

@@ -2,24 +2,31 @@
 import { isRecord } from "./values.ts";
 
 /** Real keys of OpenClaw's, each with the key of ours that it looks like a slip of. */
-const LOOKALIKES = new Map([["x_search", "search"]]);
+const LOOKALIKES = new Map(Object.entries({ x_search: "search", dms: "dm", gpus: "cpus", node: "mode" }));
 
 export function isOpenClawKey(key: string, resembling: string): boolean {
   return LOOKALIKES.get(key) === resembling;
 }
 
 const SYNONYMS: readonly (readonly [path: RegExp, Readonly<Record<string, string>>])[] = [
-  [/\.thinkingDefault$/, { adaptive: "medium" }],
+  [/\.thinkingDefault$/, { adaptive: "medium", ultra: "xhigh" }],
   [/^messages\.queue\.mode$/, { queue: "steer", "steer-backlog": "steer", "steer+backlog": "steer" }],
 ];
 
 /** Our nearest value for one of OpenClaw's. Any other comes back as it is. */
 export function translate(path: string, value: unknown): unknown {
   if (typeof value === "string") {
+    if (/^channels\.[^.]+\.streaming$/.test(path) && /^(partial|block|progress)$/.test(value)) return true;
     const synonyms = SYNONYMS.find(([where]) => where.test(path))?.[1];
     return synonyms && Object.hasOwn(synonyms, value) ? synonyms[value] : value;
   }
   if (path.endsWith(".subagents.model") && isRecord(value)) return value.primary;
+  if (/^channels\.[^.]+\.streaming$/.test(path) && isRecord(value)) return value.mode !== "off";
+  if (/\btools\b.*\.(deny|allow|alsoAllow)$/.test(path) && Array.isArray(value)) return withOurToolNames(value);
+  if (path === "tools.exec" && isRecord(value) && "timeoutSeconds" in value) {
+    const { timeoutSeconds, ...others } = value;
+    return { timeoutSec: timeoutSeconds, ...others };
+  }
   if (path === "env" && isRecord(value)) {
     const { vars, shellEnv: _, ...direct } = value;
     return { ...direct, ...(isRecord(vars) ? vars : {}) };
@@ -27,10 +34,26 @@ export function translate(path: string, value: unknown): unknown {
   return value;
 }
 
+const OUR_GROUPS = ["sessions", "memory", "web", "automation", "messaging", "nodes", "media"];
+
+/** OpenClaw's names for tools and sets of them, with ours. An MCP server's tools are named `<server>__<tool>`. */
+const TOOL_NAMES = new Map([
+  ["view_image", ["view_image", "image"]],
+  ["automations", ["automations", "cron"]],
+  ["bundle-mcp", ["*__*"]],
+  ["group:plugins", ["*__*"]],
+  ["group:openclaw", ["browser", ...OUR_GROUPS.map((name) => `group:${name}`)]],
+]);
+
+function withOurToolNames(names: readonly unknown[]): unknown[] {
+  return names.flatMap((name) => TOOL_NAMES.get(String(name).toLowerCase()) ?? [name]);
+}
+
 const OTHER_SEARCH_PROVIDERS = /^(perplexity|gemini|grok|kimi|minimax|firecrawl|tavily|exa|duckduckgo|ollama)$/;
 
 /** Whether a known key holds a feature that only OpenClaw has. Our default takes its place. */
 export function isOpenClawFeature(path: string, value: unknown): boolean {
+  if (path === "channels.modelByChannel") return true;
   if (path === "gateway.bind") return value === "auto" || value === "tailnet" || value === "custom";
   if (path.endsWith(".sandbox.backend")) return value === "ssh" || value === "openshell";
   if (path.startsWith("models.providers.") && path.endsWith(".api")) return value === "github-copilot";

@@ -6,11 +6,18 @@ import { channelsSchema } from "./channels.ts";
 import { gatewaySchema } from "./gateway.ts";
 import { mcpSchema } from "./mcp.ts";
 import { providerSchema } from "./providers.ts";
-import { toolPolicySchema, toolsSchema } from "./tools.ts";
+import { accessGroupsSchema, bindingsSchema, commandsSchema } from "./routing.ts";
+import { execPolicySchema, toolPolicySchema, toolsSchema } from "./tools.ts";
 import { count, positive } from "./values.ts";
 
+const agentEntry = agentSchema.extend({
+  /** It answers the chats that no binding names. */
+  default: z.boolean().optional(),
+  tools: toolPolicySchema.extend({ exec: execPolicySchema.optional() }).optional(),
+});
+
 /** Once loaded, an entry holds all of that agent's settings: its own, laid over `agents.defaults`. */
-const listedAgent = agentSchema.extend({ id: z.string().min(1), tools: toolPolicySchema.optional() });
+const listedAgent = agentEntry.extend({ id: z.string().min(1) });
 
 const queue = z.strictObject({
   mode: z.enum(["followup", "collect", "steer", "interrupt"]).default("followup"),
@@ -43,6 +50,10 @@ const agents = z.strictObject({
     .array(listedAgent)
     .refine((list) => new Set(list.map(({ id }) => id)).size === list.length, "give each agent an id of its own")
     .default([]),
+  /** Agents by id. Once loaded, they are in `list`. */
+  entries: z.record(z.string().min(1), agentEntry).optional(),
+  /** `explicit` keeps `main` from being the default agent for want of another. */
+  ownership: z.literal("explicit").optional(),
 });
 
 export const configSchema = z.strictObject({
@@ -52,6 +63,9 @@ export const configSchema = z.strictObject({
   tools: toolsSchema.prefault({}),
   mcp: mcpSchema.prefault({}),
   channels: channelsSchema.prefault({}),
+  bindings: bindingsSchema.default([]),
+  accessGroups: accessGroupsSchema.default({}),
+  commands: commandsSchema.prefault({}),
   browser: browserSchema.prefault({}),
   gateway: gatewaySchema.prefault({}),
   messages: z.strictObject({ queue: queue.prefault({}) }).prefault({}),

@@ -1,11 +1,16 @@
 import { z } from "zod";
 import { homeOf } from "./misplaced.ts";
 import { isOpenClawFeature, isOpenClawKey, referencedVariable, translate } from "./openclaw.ts";
-import { type Path, type Problem, showPath } from "./problem.ts";
+import type { Path, Problem } from "./problem.ts";
 import { misspelt } from "./spelling.ts";
 import { isRecord } from "./values.ts";
 
 type Schema = z.core.$ZodType;
+
+export interface Ignored {
+  readonly path: Path;
+  readonly value: unknown;
+}
 
 export type Variables = (name: string) => string | undefined;
 
@@ -15,7 +20,7 @@ export type Variables = (name: string) => string | undefined;
  * be unset.
  */
 export function sift(root: Schema, input: unknown, variables?: Variables) {
-  const ignored: string[] = [];
+  const ignored: Ignored[] = [];
   const problems: Problem[] = [];
 
   function visit(wrapped: Schema, value: unknown, path: Path): unknown {
@@ -41,7 +46,7 @@ export function sift(root: Schema, input: unknown, variables?: Variables) {
     const schema = schemaAt(parent, key);
     const meant = (schema ? undefined : homeOf(dotted)) ?? meantKey(parent, key);
     if (meant) problems.push({ path, remedy: `unknown key. Did you mean "${meant}"?` });
-    else if (!schema || isOpenClawFeature(dotted, value)) ignored.push(showPath(path));
+    else if (!schema || isOpenClawFeature(dotted, value)) ignored.push({ path, value });
     else return [[key, visit(schema, translate(dotted, value), path)]];
     return [];
   }

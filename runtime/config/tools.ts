@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { transcriptionSchema } from "./transcription.ts";
 import { count, seconds } from "./values.ts";
 import { webSchema } from "./web.ts";
 
@@ -22,11 +23,20 @@ export const toolPolicySchema = layer.extend({
 
 export type ToolPolicy = z.output<typeof toolPolicySchema>;
 
+/** OpenClaw's switches for commands. exec-policy.ts turns them into `deny` and `ask`. */
+export const execPolicySchema = z.strictObject({
+  mode: z.enum(["deny", "allowlist", "ask", "auto", "full"]).optional(),
+  security: z.enum(["deny", "allowlist", "full"]).optional(),
+  ask: z.enum(["off", "on-miss", "always"]).optional(),
+});
+
+export type ExecPolicy = z.output<typeof execPolicySchema>;
+
 export const toolsSchema = toolPolicySchema.extend({
   /** The time limit of one call of any tool but `exec`. */
   timeoutSeconds: seconds.positive().default(600),
-  exec: z
-    .strictObject({
+  exec: execPolicySchema
+    .extend({
       timeoutSec: seconds.positive().default(1800),
       /** How long `exec` waits before it leaves a command running in the background. */
       backgroundMs: count.default(10_000),
@@ -36,6 +46,7 @@ export const toolsSchema = toolPolicySchema.extend({
       applyPatch: z.strictObject({ enabled: z.boolean().default(true), allowModels: names.optional() }).prefault({}),
     })
     .prefault({}),
+  media: z.strictObject({ audio: transcriptionSchema.optional() }).prefault({}),
   web: webSchema.prefault({}),
 });
 
