@@ -3,9 +3,13 @@ import { statSync } from "node:fs";
 import { plural } from "../../visualizations/figures.ts";
 import { knownProviders } from "../auth/available-profiles.ts";
 import { configuredChannels } from "../channels/configured.ts";
+import { defaultAgentOf } from "../config/agent-settings.ts";
 import { messageOf } from "../config/error.ts";
+import { refuseForGateway } from "../config/load.ts";
 import type { Config } from "../config/schema.ts";
 import { closest } from "../config/spelling.ts";
+import { allowedSenders } from "../gateway/chats/access.ts";
+import { describeRerouted, reroutedChats } from "../gateway/chats/stored-chats.ts";
 import { catalogue } from "../pi/catalogue.ts";
 import { findSandbox } from "../sandbox/find-sandbox.ts";
 import type { AgentServices } from "../session/agent-services.ts";
@@ -44,13 +48,13 @@ const OPTIONAL_PACKAGES: readonly [feature: string, packages: string[], isNeeded
 
 /** Looks at one agent, or at all that are configured. A check that throws is a problem, and the others go on. */
 export async function examine(services: Services, only?: string): Promise<Finding[]> {
-  const { config, file } = services;
-  const ids = only === undefined ? [...new Set(["main", ...config.agents.list.map(({ id }) => id)])] : [only];
+  const { config } = services;
+  const ids =
+    only === undefined
+      ? [...new Set([defaultAgentOf(config) ?? [], ...config.agents.list.map(({ id }) => id)].flat())]
+      : [only];
   const checks: [topic: string, check: () => Found[] | Promise<Found[]>][] = [
-    [
-      "Configuration",
-      () => [{ status: "ok", text: file ? `${file} is valid.` : "There is no file, so the defaults hold." }],
-    ],
+    ["Configuration", () => configuration(services)],
     ["State", () => state(services)],
     ...ids.flatMap((id): typeof checks => {
       const of = ids.length > 1 ? ` of the agent ${id}` : "";
@@ -62,6 +66,7 @@ export async function examine(services: Services, only?: string): Promise<Findin
       ];
     }),
     ["Channels", () => channels(config)],
+    ["Channels", () => routing(services)],
     ["Optional packages", () => packages(config)],
   ];
   const results = checks.map(async ([topic, check]): Promise<Finding[]> => {
@@ -72,6 +77,20 @@ export async function examine(services: Services, only?: string): Promise<Findin
     }
   });
   return (await Promise.all(results)).flat();
+}
+
+function configuration(services: Services): Found[] {
+  refuseForGateway(services);
+  return [
+    { status: "ok", text: services.file ? `${services.file} is valid.` : "There is no file, so the defaults hold." },
+  ];
+}
+
+async function routing({ stores, config, file, agent }: Services): Promise<Found[]> {
+  const texts = describeRerouted(await reroutedChats(stores, config), agent("main").stateDir, file);
+  if (defaultAgentOf(config) === undefined)
+    texts.push("No agent is the default, so only chats that a binding names are answered.");
+  return texts.map((text) => ({ status: "warning", text }));
 }
 
 async function state({ stores, agent }: Services): Promise<Found[]> {
@@ -166,7 +185,7 @@ async function channels(config: Config): Promise<Found[]> {
   await configuredChannels(config);
   return Object.entries(config.channels).flatMap(([id, channel]): Found[] => {
     if (!channel?.enabled) return [];
-    const senders = new Set([...channel.allowFrom, ...channel.owners]);
+    const senders = allowedSenders(channel);
     if (senders.size === 0) {
       return [
         { status: "warning", text: `${id} answers nobody.`, remedy: `List sender ids in channels.${id}.allowFrom.` },

@@ -108,7 +108,7 @@ command(program, "logs", "print the log")
   .option("--json", "print the lines as they are stored")
   .action(async (flags) => exit(await (await import("./logs.ts")).logs(flags)));
 
-const session = program.command("session").description("list, inspect, export and import sessions");
+const session = program.command("session").description("list, inspect, export, import and move sessions");
 
 forAgent(session, "list", "list the stored sessions, the latest first", "all")
   .option("--json", "print JSON")
@@ -126,6 +126,9 @@ forAgent(
 forAgent(session, "import <file>", "make a new session from a JSONL transcript")
   .option("--key <key>", "the session's key (default: the one that it was exported from)")
   .action(async (file, flags) => exit(await (await import("./transfer.ts")).importSession(file, flags)));
+forAgent(session, "move <keys...>", "hand sessions to another agent, with their jobs and files")
+  .requiredOption("--to <agent>", "the agent that gets them")
+  .action(async (keys, flags) => exit(await (await import("./move.ts")).move(keys, flags)));
 
 forAgent(program, "profile", "show where each run's time went", "any")
   .addArgument(new Argument("[pi]", "the agent's runs, which is all that there is to profile").choices(["pi"]))

@@ -1,4 +1,5 @@
 // `pi-reactor serve`: the gateway, until it is told to stop. Its address goes to stdout, and its notices to stderr.
+import { allowedSenders } from "../gateway/chats/access.ts";
 import { type Gateway, startGateway } from "../gateway/index.ts";
 import { ignoredKeysWarning } from "../session/notices.ts";
 import { type Observation, observe, printWarnings, type RuntimeFlags } from "./cli-runtime.ts";
@@ -65,8 +66,7 @@ function announce({ url, hasToken, runtime, status }: Gateway): void {
   const states = channels.map(([id, state]) => `${id} is ${state}`).join(", ") || "no channel is configured";
   console.log(`Serving on ${url} (${states}).`);
   for (const [id] of channels) {
-    const { allowFrom = [], owners = [] } = runtime.config.channels[id] ?? {};
-    if (allowFrom.length + owners.length > 0) continue;
+    if (allowedSenders(runtime.config.channels[id]).size > 0) continue;
     printNote(`Nobody is allowed on ${id} yet. Write to the bot, and your id will be shown here.`);
   }
   if (channels.length === 0 && !hasToken) {

@@ -24,7 +24,12 @@ export function bareId(channel: string, written: string): string {
 export function unifyAccess({ channels, accessGroups }: Config): void {
   const { defaults, telegram, discord, slack, whatsapp, feishu } = channels;
   delete channels.defaults;
-  for (const section of Object.values(channels)) if (section) section.groupPolicy ??= defaults?.groupPolicy;
+  for (const section of Object.values(channels)) {
+    if (!section || !defaults) continue;
+    section.dmPolicy ??= defaults.dmPolicy;
+    section.groupPolicy ??= defaults.groupPolicy;
+    section.groupAllowFrom ??= defaults.groupAllowFrom;
+  }
 
   if (telegram) telegram.groups = rekeyed("telegram", telegram.groups);
   if (discord) fromDiscord(discord);

@@ -123,7 +123,7 @@ export const feishuSchema = z.strictObject({
 
 export const channelsSchema = z
   .object({
-    /** Only its `groupPolicy` is read, and once loaded it is gone. */
+    /** Only its policies and `groupAllowFrom` are read, and once loaded it is gone. */
     defaults: z.strictObject(anyChannel.shape).optional(),
     telegram: telegramSchema.optional(),
     discord: discordSchema.optional(),

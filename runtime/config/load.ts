@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { withAgentList } from "./agent-list.ts";
 import { unifyAccess } from "./channel-access.ts";
+import { channelsSchema } from "./channels.ts";
 import { codeOf, messageOf, ReactorError } from "./error.ts";
 import { applyExecPolicy } from "./exec-policy.ts";
 import { translate } from "./openclaw.ts";
@@ -111,7 +112,14 @@ function resolvePaths(config: Config, folder: string): void {
   config.browser.executablePath &&= program(config.browser.executablePath);
 }
 
-export function invalid(problems: readonly Problem[], file: string | undefined): ReactorError {
+/** Throws if the gateway would drop a restriction. That of a channel which it does not run is not its concern. */
+export function refuseForGateway({ gatewayProblems, file }: LoadedConfig, ownChannels: readonly { id: string }[] = []) {
+  const running = [...Object.keys(channelsSchema.shape), ...ownChannels.map(({ id }) => id)];
+  const problems = gatewayProblems.filter(({ path: [top, id] }) => top !== "channels" || running.includes(String(id)));
+  if (problems.length > 0) throw invalid(problems, file);
+}
+
+function invalid(problems: readonly Problem[], file: string | undefined): ReactorError {
   const firstAtItsPath = new Map(problems.toReversed().map((problem) => [showPath(problem.path), problem]));
   const lines = [...firstAtItsPath.values()].reverse().map(showProblem);
   const more = lines.length - MOST_PROBLEMS_SHOWN;

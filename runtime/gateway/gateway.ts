@@ -2,19 +2,26 @@
 import { take } from "rxjs";
 import type { Runtime, RuntimeOptions } from "../api.ts";
 import { waitUpTo } from "../async/timeout.ts";
+import type { Chat } from "../channels/channel.ts";
+import { defaultAgentOf } from "../config/agent-settings.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
 import { gatewaySchema } from "../config/gateway.ts";
-import { loadConfig } from "../config/load.ts";
+import { loadConfig, refuseForGateway } from "../config/load.ts";
 import { resolveStateDir } from "../config/state-dir.ts";
 import { createRuntimeWith } from "../create-runtime.ts";
 import { openStores } from "../open-stores.ts";
+import { checkOptionNames } from "../session/option-names.ts";
 import { type GatewayControl, type GatewayStatus, gatewayTool } from "../tools/gateway.ts";
 import { createNodeHub } from "../tools/nodes/hub.ts";
 import { nodesTool } from "../tools/nodes/nodes-tool.ts";
-import { Courier } from "./chats/courier.ts";
-import { reviewJobs } from "./chats/job-rights.ts";
-import { createReception } from "./chats/reception.ts";
-import { Switchboard } from "./chats/switchboard.ts";
+import { channelStorage } from "./chats/channel-storage.ts";
+import { Connections } from "./chats/connections.ts";
+import { Aliases } from "./chats/conversation.ts";
+import { createInbound } from "./chats/inbound.ts";
+import { Outbound } from "./chats/outbound.ts";
+import type { Route } from "./chats/routing.ts";
+import { describeRerouted, reroutedChats, reviewJobs } from "./chats/stored-chats.ts";
+import type { Transcribe } from "./chats/transcription.ts";
 import { configEditor } from "./config/editor.ts";
 import { routesFor } from "./http/routes.ts";
 import { startHttpServer } from "./http/server.ts";
@@ -33,6 +40,10 @@ export interface GatewayOptions extends RuntimeOptions {
   readonly onNotice?: (text: string) => void;
   /** Called with the runtime before it does anything, and with each one that a reload puts in its place. */
   readonly observe?: Observe;
+  /** Chooses the agent for a message that is let in, ahead of `bindings`. */
+  readonly route?: Route;
+  /** Turns a voice note into text, in place of `tools.media.audio`. */
+  readonly transcribe?: Transcribe;
 }
 
 export interface Gateway {
@@ -51,11 +62,13 @@ export interface Gateway {
 
 /** Resolves once it is listening and interrupted runs have resumed. If it rejects, nothing is left running. */
 export async function startGateway(options: GatewayOptions = {}): Promise<Gateway> {
+  checkOptionNames("createRuntime", options, ["port", "onNotice", "observe", "route", "transcribe"]);
+  const { port, onNotice, observe, route, transcribe, ...runtimeOptions } = options;
   const stateDir = resolveStateDir(options.stateDir);
   const { config } = await loadConfig(options.config, stateDir);
   const token = config.gateway.auth.token ?? (process.env.PI_REACTOR_GATEWAY_TOKEN?.trim() || undefined);
   const hub = token === undefined ? undefined : createNodeHub({ token });
-  const switchboard = new Switchboard(options.channels ?? [], report);
+  const connections = new Connections(options.channels ?? [], report);
   const stores = await openStores(config, stateDir);
   const startedAt = Date.now();
   let phase: "starting" | "serving" | "stopping" = "starting";
@@ -64,20 +77,21 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
 
   function report(text: string): void {
     try {
-      options.onNotice?.(text);
+      onNotice?.(text);
     } catch {
       // There is nobody left to tell, and the chats must go on.
     }
   }
 
-  const runtimes = new Succession(options.observe);
-  const courier = new Courier((id) => switchboard.channel(id), report);
-  const receive = createReception({ runtimes, courier, stores, report });
+  const runtimes = new Succession(observe);
+  const aliases = new Aliases(stores);
+  const outbound = new Outbound((id) => connections.channel(id), aliases, report);
+  const onMessage = createInbound({ runtimes, outbound, aliases, stores, route, transcribe, report });
   const control: GatewayControl = { status, reload, ...configEditor(options.config, stateDir, runtimes) };
   const builtins = [gatewayTool(control), ...(hub ? [nodesTool(hub)] : [])];
 
   function status(): GatewayStatus {
-    const channels = switchboard.states();
+    const channels = connections.states();
     const whole = Object.values(channels).every((state) => state === "listening");
     return {
       status: phase !== "serving" ? phase : whole ? "ok" : "degraded",
@@ -87,31 +101,51 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
     };
   }
 
+  async function onChatMoved(from: Chat, to: Chat): Promise<void> {
+    await aliases.rememberMove(from, to);
+    await checkJobs();
+  }
+
+  function checkJobs(): Promise<void> {
+    return reviewJobs(stores, runtimes.current.config, route).catch((error) =>
+      report(`Scheduled jobs could not be checked: ${messageOf(error)}`),
+    );
+  }
+
   /** Nothing is touched until the new runtime exists. */
   async function applyConfig(): Promise<void> {
-    const { config } = await loadConfig(options.config, stateDir);
-    const channels = await switchboard.channelsFor(config);
+    const loaded = await loadConfig(options.config, stateDir);
+    const { config, file } = loaded;
+    refuseForGateway(loaded, options.channels);
+    const channels = await connections.channelsFor(config);
     const runtime = await createRuntimeWith(
       {
-        ...options,
+        ...runtimeOptions,
         channels,
-        onBlockReply: (reply) => (reply.chat ? courier.deliver(reply.chat, reply) : options.onBlockReply?.(reply)),
-        onResult: (result) => Promise.all([courier.tellIfFailed(result), options.onResult?.(result)]),
+        onBlockReply: (reply) => (reply.chat ? outbound.deliver(reply.chat, reply) : options.onBlockReply?.(reply)),
+        onResult: (result) => Promise.all([outbound.tellIfFailed(result), options.onResult?.(result)]),
       },
       builtins,
     );
     await runtimes.install(runtime);
-    await reviewJobs(stores, config).catch((error) =>
-      report(`Scheduled jobs could not be checked: ${messageOf(error)}`),
-    );
+    await checkJobs();
     // In a cluster the keys are the workers'.
-    if (!config.cluster.databaseUrl) await modelOf(runtime).catch((error) => report(messageOf(error)));
-    await switchboard.connect(channels, config, receive);
+    if (!config.cluster.databaseUrl)
+      await modelOf(runtime, defaultAgentOf(config) ?? "main").catch((error) => report(messageOf(error)));
+    await connections.connect(channels, config, (id) => ({
+      onMessage,
+      onChatMoved,
+      storage: channelStorage(stores, id),
+    }));
+    await reroutedChats(stores, config, route).then(
+      (rerouted) => describeRerouted(rerouted, stateDir, file).forEach(report),
+      (error) => report(`The stored chats could not be checked: ${messageOf(error)}`),
+    );
   }
 
   async function takeOver(): Promise<void> {
     for (const run of await runtimes.takeOver(DEFAULT_DRAIN_MS)) {
-      run.replies$.pipe(take(1)).subscribe(({ chat }) => chat && courier.typeDuring(chat, run.result));
+      run.replies$.pipe(take(1)).subscribe(({ chat }) => chat && outbound.typeDuring(chat, run.result));
     }
   }
 
@@ -134,9 +168,9 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
   // Before any channel starts, so that a second gateway on this port fails without taking the first one's messages.
   const http = await startHttpServer({
     ...config.gateway,
-    port: options.port ?? config.gateway.port,
+    port: port ?? config.gateway.port,
     // With no token there is only the health check, which is no reason to keep a second bot from starting.
-    anyPortWillDo: !token && options.port === undefined && config.gateway.port === gatewaySchema.parse({}).port,
+    anyPortWillDo: !token && port === undefined && config.gateway.port === gatewaySchema.parse({}).port,
     token,
     hub,
     health: () => status().status,
@@ -149,11 +183,11 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
 
   async function close(timeoutMs: number): Promise<void> {
     phase = "stopping";
-    await waitUpTo(GRACE_MS, switchboard.close());
+    await waitUpTo(GRACE_MS, connections.close());
     await runtimes.close(timeoutMs);
     await reloading;
-    await waitUpTo(GRACE_MS, courier.idle());
-    courier.close();
+    await waitUpTo(GRACE_MS, outbound.idle());
+    outbound.close();
     await hub?.close();
     await Promise.all([http.close(), stores.close()]);
   }

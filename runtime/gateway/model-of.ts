@@ -17,11 +17,16 @@ export interface ChosenModel {
   readonly isKnown: boolean;
 }
 
-/** What a model's name, or none, means to the agent `main`. Rejects if it means no model, or one with no key. */
-export async function modelOf(runtime: Runtime, name?: string, config = runtime.config): Promise<ChosenModel> {
-  const settings = settingsFor(config, "main");
+/** What a model's name, or none, means to an agent. Rejects if it means no model, or one with no key. */
+export async function modelOf(
+  runtime: Runtime,
+  agentId: string,
+  name?: string,
+  config = runtime.config,
+): Promise<ChosenModel> {
+  const settings = settingsFor(config, agentId);
   const models = createModels({ config, settings, catalogue });
-  const withKeys = (await runtime.agent("main").profiles()).map(({ provider }) => provider);
+  const withKeys = (await runtime.agent(agentId).profiles()).map(({ provider }) => provider);
   // A cluster's keys may be known to its workers alone.
   const hasKey = ({ provider }: ModelSpec) => withKeys.includes(provider) || config.cluster.databaseUrl !== undefined;
   const usable = () => models.list().filter(hasKey);

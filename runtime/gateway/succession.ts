@@ -50,8 +50,8 @@ export class Succession {
   }
 
   /** Reaches a session's runs in whichever runtime has them. */
-  async abort(key: string): Promise<void> {
-    await Promise.all([this.#retiring?.session(key).abort(), this.current.session(key).abort()]);
+  async abort(key: string, agentId = "main"): Promise<void> {
+    await Promise.all([this.#retiring, this.current].map((runtime) => runtime?.agent(agentId).session(key).abort()));
   }
 
   async close(timeoutMs: number): Promise<void> {

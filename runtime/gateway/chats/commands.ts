@@ -1,6 +1,6 @@
 // The chat commands. They cost no model call, but for the summary that /compact asks for.
 import { THINK_LEVELS } from "../../../machines/failure.ts";
-import type { Runtime } from "../../api.ts";
+import type { Runtime, Session } from "../../api.ts";
 import { settingsFor } from "../../config/agent-settings.ts";
 import { messageOf } from "../../config/error.ts";
 import type { Preferences } from "../../stores/chat-preferences.ts";
@@ -11,7 +11,7 @@ interface CommandCall {
   readonly argument: string;
   readonly isOwner: boolean;
   readonly runtime: Runtime;
-  readonly sessionKey: string;
+  readonly session: Session;
   readonly preferences: Preferences;
   abort(): Promise<void>;
 }
@@ -19,10 +19,22 @@ interface CommandCall {
 interface Outcome {
   /** A promise is work that the chat's next message need not wait for. */
   readonly answer: string | Promise<string>;
-  readonly change?: Pick<Preferences, "model" | "thinkLevel">;
+  readonly change?: Pick<Preferences, "model" | "thinkLevel"> | Pick<Preferences, "talk">;
 }
 
-export type Command = (call: CommandCall) => Outcome | Promise<Outcome>;
+type Handler = (call: CommandCall) => Outcome | Promise<Outcome>;
+
+interface Command {
+  readonly run: Handler;
+  /** Whether it changes the session, which the members of a group share. */
+  readonly changes?: (argument: string) => boolean;
+}
+
+export interface AskedCommand {
+  readonly command: Command;
+  readonly argument: string;
+  readonly rest?: string;
+}
 
 const HELP = `Write to me, or use a command:
 
@@ -35,42 +47,42 @@ const HELP = `Write to me, or use a command:
 
 const code = (text: string) => `\`${text}\``;
 
-const thinkLevelOf = ({ preferences, runtime }: CommandCall) =>
-  preferences.thinkLevel ?? settingsFor(runtime.config, "main").thinkingDefault;
+const thinkLevelOf = ({ preferences, runtime, session }: CommandCall) =>
+  preferences.thinkLevel ?? settingsFor(runtime.config, session.agentId).thinkingDefault;
 
-const modelNameOf = ({ preferences, runtime }: CommandCall) =>
-  modelOf(runtime, preferences.model).then(
+const modelNameOf = ({ preferences, runtime, session }: CommandCall) =>
+  modelOf(runtime, session.agentId, preferences.model).then(
     ({ ref }) => code(ref),
     () => (preferences.model ? `${code(preferences.model)}, which cannot be used` : "none that can be used"),
   );
 
-const help: Command = () => ({ answer: HELP });
+const help: Handler = () => ({ answer: HELP });
 
-const stop: Command = async ({ abort }) => {
+const stop: Handler = async ({ abort }) => {
   await abort();
   return { answer: "Stopped." };
 };
 
-const startAfresh: Command = async ({ abort, runtime, sessionKey }) => {
+const startAfresh: Handler = async ({ abort, session }) => {
   await abort();
-  await runtime.session(sessionKey).reset();
-  return { answer: "This is a new conversation." };
+  await session.reset();
+  return { answer: "This is a new conversation.", change: { talk: [] } };
 };
 
-const status: Command = async (call) => {
-  const runs = call.runtime.session(call.sessionKey).activeRuns().length;
+const status: Handler = async (call) => {
+  const runs = call.session.activeRuns().length;
   const facts = [
     `Model: ${await modelNameOf(call)}`,
     `Thinking: ${thinkLevelOf(call)}`,
     `Now: ${runs === 0 ? "idle" : runs === 1 ? "answering" : `answering, with ${runs - 1} more waiting`}`,
-    `Session: ${code(call.sessionKey)}`,
+    `Session: ${code(call.session.key)}`,
+    ...(call.session.agentId === "main" ? [] : [`Agent: ${code(call.session.agentId)}`]),
   ];
   return { answer: facts.map((fact) => `- ${fact}`).join("\n") };
 };
 
-const compact: Command = ({ runtime, sessionKey, argument, preferences, isOwner }) => ({
-  answer: runtime
-    .session(sessionKey)
+const compact: Handler = ({ session, argument, preferences, isOwner }) => ({
+  answer: session
     .compact({ model: preferences.model, instructions: argument || undefined })
     .catch((error) => ({ ok: false, result: undefined, reason: messageOf(error) }))
     .then(({ ok, result, reason }) => {
@@ -81,19 +93,19 @@ const compact: Command = ({ runtime, sessionKey, argument, preferences, isOwner 
 });
 
 /** Models cost money, so whoever is not an owner chooses among those that the configuration names. */
-const model: Command = async (call) => {
-  const { argument, runtime, isOwner } = call;
+const model: Handler = async (call) => {
+  const { argument, runtime, session, isOwner } = call;
   if (argument.toLowerCase() === "default") {
     return { answer: "This chat uses the default model.", change: { model: undefined } };
   }
-  const offered = await modelOf(runtime).then(
+  const offered = await modelOf(runtime, session.agentId).then(
     (usual) => usual.offered,
     (): readonly string[] => [],
   );
   const choices = `Choose with ${code("/model <name>")}: ${[...offered, "default"].map(code).join(", ")}.`;
   if (!argument) return { answer: `The model is ${await modelNameOf(call)}. ${choices}` };
   try {
-    const { ref, isKnown } = await modelOf(runtime, argument);
+    const { ref, isKnown } = await modelOf(runtime, session.agentId, argument);
     const doubt = isKnown ? "" : ` I know no such model: if it does not answer, send ${code("/model default")}.`;
     const answer = `This chat now uses ${code(ref)}.${doubt}`;
     if (isOwner || offered.includes(ref)) return { answer, change: { model: ref } };
@@ -103,7 +115,7 @@ const model: Command = async (call) => {
   return { answer: `That model is not on offer. ${choices}` };
 };
 
-const think: Command = (call) => {
+const think: Handler = (call) => {
   const asked = call.argument.toLowerCase();
   const thinkLevel = THINK_LEVELS.find((level) => level === asked);
   if (thinkLevel) return { answer: `Thinking is now ${thinkLevel}.`, change: { thinkLevel } };
@@ -112,13 +124,24 @@ const think: Command = (call) => {
   return { answer: `Thinking is ${thinkLevelOf(call)}. Choose with ${code("/think <level>")}: ${choices}.` };
 };
 
-// Telegram sends /start when a user first opens the chat.
-const COMMANDS = new Map(Object.entries({ new: startAfresh, stop, status, compact, model, think, help, start: help }));
+const always = () => true;
+
+const COMMANDS = new Map<string, Command>([
+  ["new", { run: startAfresh, changes: always }],
+  ["stop", { run: stop, changes: always }],
+  ["compact", { run: compact, changes: always }],
+  ["model", { run: model, changes: Boolean }],
+  ["think", { run: think, changes: Boolean }],
+  ["status", { run: status }],
+  ["help", { run: help }],
+  // Telegram sends it when a user first opens the chat.
+  ["start", { run: help }],
+]);
 
 /** Any other text that starts with a slash, such as a path, is for the model. So is what follows `/new`: `rest`. */
-export function readCommand(text: string): { command: Command; argument: string; rest?: string } | undefined {
+export function readCommand(text: string): AskedCommand | undefined {
   const [opening = "", name = ""] = /^\s*\/([a-z]+)(?:\s|$)/i.exec(text) ?? [];
   const command = COMMANDS.get(name.toLowerCase());
   const argument = text.slice(opening.length).trim();
-  return command && { command, argument, rest: command === startAfresh ? argument : undefined };
+  return command && { command, argument, rest: command.run === startAfresh ? argument : undefined };
 }

@@ -1,16 +1,17 @@
 // The configuration as the `gateway` tool reads and changes it: as it was written, with no variable expanded.
 import { readFileSync } from "node:fs";
 import { chmod, readFile, realpath, stat } from "node:fs/promises";
+import { KeyedMutex } from "../../async/keyed-mutex.ts";
+import { defaultAgentOf } from "../../config/agent-settings.ts";
 import { ReactorError } from "../../config/error.ts";
 import { loadConfig, parseConfig } from "../../config/load.ts";
 import type { ConfigInput } from "../../config/schema.ts";
 import { replaceFile, writing } from "../../stores/files/disk.ts";
-import { Serial } from "../../stores/serial.ts";
 import type { GatewayControl } from "../../tools/gateway.ts";
 import { modelOf } from "../model-of.ts";
 import type { Succession } from "../succession.ts";
 import { setValue } from "./json5-edit.ts";
-import { changesOf, refuseNewVariables } from "./patch.ts";
+import { changesOf, refuseNewGroups, refuseNewVariables } from "./patch.ts";
 import { withoutSecrets } from "./secrets.ts";
 
 /** Each change reads the whole file, and nothing else runs meanwhile. */
@@ -21,18 +22,18 @@ export function configEditor(
   stateDir: string,
   runtimes: Succession,
 ): Pick<GatewayControl, "readConfig" | "patchConfig"> {
-  const patches = new Serial();
+  const patches = new KeyedMutex();
 
   async function open() {
-    const { file, ignored } = await loadConfig(source, stateDir);
+    const { file, ignored, config } = await loadConfig(source, stateDir);
     const { parse } = (await import("json5")).default;
     const text = file && (await readFile(file, "utf8"));
     const written: unknown = file ? parse(text?.trim() || "{}") : (source ?? {});
-    return { file, ignored, text, written, parse };
+    return { file, ignored, config, text, written, parse };
   }
 
   async function patchConfig(patch: object): Promise<number> {
-    const { file, ignored, text = "", written, parse } = await open();
+    const { file, ignored, config, text = "", written, parse } = await open();
     if (!file) throw new ReactorError("invalid_patch", "This gateway's configuration is not in a file.");
     const changes = changesOf(patch, written);
     if (changes.length === 0) return 0;
@@ -47,10 +48,11 @@ export function configEditor(
 
     refuseNewVariables(written, parse(patched));
     const loaded = parseConfig(parse(patched), file);
+    refuseNewGroups(config, loaded.config);
     const unknown = loaded.ignored.filter((key) => !ignored.includes(key));
     if (unknown.length > 0) throw new ReactorError("invalid_patch", `There is no setting ${unknown.join(", ")}.`);
     // With a model that cannot answer, nobody could ask for the patch to be undone.
-    await modelOf(runtimes.current, undefined, loaded.config);
+    await modelOf(runtimes.current, defaultAgentOf(loaded.config) ?? "main", undefined, loaded.config);
     await save(await realpath(file), text, patched);
     return changes.length;
   }
@@ -60,7 +62,7 @@ export function configEditor(
       const { written, ignored } = await open();
       return runtimes.current.redact(JSON.stringify(withoutSecrets(written, ignored), null, 1));
     },
-    patchConfig: (patch) => patches.run(() => patchConfig(patch)),
+    patchConfig: (patch) => patches.run("file", () => patchConfig(patch)),
   };
 }
 

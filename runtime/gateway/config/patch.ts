@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { ReactorError } from "../../config/error.ts";
 import { showPath } from "../../config/problem.ts";
-import { configSchema } from "../../config/schema.ts";
+import { type Config, configSchema } from "../../config/schema.ts";
 import { sift } from "../../config/sift.ts";
 import { isRecord } from "../../config/values.ts";
 import { HIDDEN } from "./secrets.ts";
@@ -19,7 +19,7 @@ const OPEN = [
   "channels.*.dmHistoryLimit",
   "channels.*.groups.*.requireMention",
 ];
-const CLOSED = ["agents.defaults.sandbox", "agents.defaults.workspace"];
+const CLOSED = ["agents.defaults.sandbox", "agents.defaults.workspace", "agents.defaults.systemAgent"];
 
 export interface Change {
   readonly path: readonly string[];
@@ -52,6 +52,18 @@ export function changesOf(patch: unknown, written: unknown, path: readonly strin
     throw refusal(path, "can be opened to everyone only in the file");
   }
   return [{ path, value }];
+}
+
+/** An entry in `groups` lets its group in, and takes the place of the rule under `"*"`. */
+export function refuseNewGroups(before: Config, after: Config): void {
+  for (const [id, section] of Object.entries(after.channels)) {
+    const { groups = {}, groupPolicy } = before.channels[id] ?? {};
+    const added = Object.keys(section?.groups ?? {}).find((group) => !Object.hasOwn(groups, group));
+    const { requireMention, tools, ...access } = groups["*"] ?? {};
+    const isOpen = Object.keys(groups).length === 0 || ("*" in groups && Object.keys(access).length === 0);
+    if (added === undefined || (isOpen && groupPolicy === undefined)) continue;
+    throw refusal(["channels", id, "groups", added], "can be added only in the file");
+  }
 }
 
 /** A new reference to the environment could put a secret where the model reads it, as in its prompt. */

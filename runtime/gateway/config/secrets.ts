@@ -8,7 +8,7 @@ const SECRET_PLACES = /^auth\.profiles$|(^|\.)(env|headers)$|^mcp\.servers\..+\.
 const SECRET_NAMES = /(token|secret|password|key)$/i;
 /** A host's channel has keys of its own, which could hold anything. */
 const HOSTS_OWN =
-  /^channels\.(?!(telegram|discord|slack|whatsapp|feishu)\.)[^.]+\.(?!(enabled|allowFrom|owners|groups|(dmH|h)istoryLimit)\b)/;
+  /^channels\.(?!(telegram|discord|slack|whatsapp|feishu)\.)[^.]+\.(?!(enabled|allowFrom|owners|groups|(dm|group)Policy|groupAllowFrom|requireMention|(dmH|h)istoryLimit)\b)/;
 /** An address with a user, a query or a path that is more than an API's version can carry a credential. */
 const PLAIN_ADDRESS = /^https?:\/\/[\w.:[\]-]+(\/api)?(\/v\d[\w.]*)?\/?$/;
 const REFERENCE = /^\$\{\w+\}$/;

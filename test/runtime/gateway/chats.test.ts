@@ -1,7 +1,7 @@
 import { renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { sessionKeyOf } from "../../../runtime/gateway/chats/access.ts";
+import { sessionKeyOf } from "../../../runtime/gateway/chats/conversation.ts";
 import { ReactorError } from "../../../runtime/index.ts";
 import { gate, toolNamed } from "../../support/bot.ts";
 import { until } from "../channels/platforms/harness.ts";
@@ -39,7 +39,7 @@ describe("who is answered", () => {
     await desk.hear("unheard", inGroup("quiet"));
     await desk.ask("named", { ...inGroup("quiet"), mentioned: true });
     await desk.ask("heard", inGroup("other"));
-    expect(desk.texts).toEqual(["Re: named", "Re: heard"]);
+    expect(desk.texts).toEqual([expect.stringMatching(/\]\nnamed$/), "Re: heard"]);
   });
 
   test("a channel that is not enabled is neither started nor checked", async () => {

@@ -1,25 +1,34 @@
 import { setMaxListeners } from "node:events";
 import { LRUCache } from "lru-cache";
+import type { Observable } from "rxjs";
+import { retry } from "../../async/retry.ts";
 import type { Channel, Chat, OutboundReply } from "../../channels/channel.ts";
 import { hasCode, messageOf, ReactorError } from "../../config/error.ts";
 import type { RunReply, RunResult } from "../../stores/run.ts";
-import { retrying } from "../patience.ts";
+import type { Aliases } from "./conversation.ts";
 
 /** A reply that fails ends its run, so a short outage is waited out here first. */
-const RETRY_WAITS_MS = [500, 1000, 2000, 4000, 8000, 15_000, 30_000];
+const RETRY = { firstMs: 500, maxMs: 30_000, tries: 8, when: isPassing };
 const TYPING_MS = 4000;
 
-/** Everything that goes to a chat: replies, word of a failure, a command's answer and the typing indicator. */
-export class Courier {
+/** Whether a platform's fault may pass. */
+export function isPassing(error: unknown): boolean {
+  return hasCode(error, "channel_unavailable", "fetch_failed");
+}
+
+/** Everything that goes to a chat: replies, drafts, word of a failure, a command's answer and the typing indicator. */
+export class Outbound {
   readonly #closing = new AbortController();
-  readonly #errands = new Set<Promise<unknown>>();
+  readonly #sending = new Set<Promise<unknown>>();
   readonly #refusedRuns = new LRUCache<string, true>({ max: 1000 });
   readonly #typing = new Map<string, { holders: number; readonly timer: NodeJS.Timeout }>();
   private readonly channelOf: (id: string) => Channel | undefined;
+  private readonly aliases: Aliases;
   private readonly report: (text: string) => void;
 
-  constructor(channelOf: (id: string) => Channel | undefined, report: (text: string) => void) {
+  constructor(channelOf: (id: string) => Channel | undefined, aliases: Aliases, report: (text: string) => void) {
     this.channelOf = channelOf;
+    this.aliases = aliases;
     this.report = report;
     setMaxListeners(0, this.#closing.signal);
   }
@@ -54,10 +63,10 @@ export class Courier {
 
   /** Sends the gateway's own words once they are ready. The chat's next message does not wait for that. */
   say(chat: Chat, text: string | Promise<string>, replyToId?: string): void {
-    const errand = (async () => this.#send(chat, { text: await text, replyToId }))()
+    const sending = (async () => this.#send(chat, { text: await text, replyToId }))()
       .catch((error) => this.report(`${chat.channel}: ${messageOf(error)}`))
-      .finally(() => this.#errands.delete(errand));
-    this.#errands.add(errand);
+      .finally(() => this.#sending.delete(sending));
+    this.#sending.add(sending);
   }
 
   /** Shows the typing indicator until `work` is done. It is a nicety, so its failures are ignored. */
@@ -76,8 +85,23 @@ export class Courier {
     work.then(release, release);
   }
 
+  /** Shows the text as it is written, where the channel can. Like typing, it is a nicety. */
+  showDrafts(chat: Chat, senderId: string, partials$: Observable<string>): void {
+    if (!this.channelOf(chat.channel)?.draft) return;
+    const show = (text: string) =>
+      void Promise.try(() => this.channelOf(chat.channel)?.draft?.(chat, { text, senderId })).catch(() => {});
+    let wasShown = false;
+    partials$.subscribe({
+      next(text) {
+        wasShown = true;
+        if (text) show(text);
+      },
+      complete: () => wasShown && show(""),
+    });
+  }
+
   async idle(): Promise<void> {
-    await Promise.all(this.#errands);
+    await Promise.all(this.#sending);
   }
 
   /** Tries nothing again from now on. */
@@ -89,9 +113,9 @@ export class Courier {
     const send = async () => {
       const channel = this.channelOf(chat.channel);
       if (!channel) throw new ReactorError("channel_refused", `No channel "${chat.channel}" is enabled.`);
-      return channel.send(chat, reply);
+      return channel.send(await this.aliases.current(chat), reply);
     };
-    const sent = await retrying(send, RETRY_WAITS_MS, this.#closing.signal);
+    const sent = await retry(send, { ...RETRY, signal: this.#closing.signal });
     for (const { url, reason } of sent?.failedMedia ?? []) this.report(`Could not attach ${url}: ${reason}`);
   }
 }

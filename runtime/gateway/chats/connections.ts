@@ -1,27 +1,29 @@
+import { retry } from "../../async/retry.ts";
 import { waitUpTo } from "../../async/timeout.ts";
-import type { Channel, InboundMessage } from "../../channels/channel.ts";
+import type { Channel, ChannelListener } from "../../channels/channel.ts";
 import { configuredChannels } from "../../channels/configured.ts";
+import { connectionOf } from "../../config/channels.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
 import type { Config } from "../../config/schema.ts";
 import type { ChannelState } from "../../tools/gateway.ts";
-import { retrying } from "../patience.ts";
+import { isPassing } from "./outbound.ts";
 
 /** A channel that takes longer to start goes on trying in the background. */
 const START_WAIT_MS = 5000;
 
-type Receive = (message: InboundMessage) => Promise<void>;
+type Listen = (channelId: string) => Omit<ChannelListener, "onError">;
 
-interface Line {
+interface Connection {
   readonly channel: Channel;
   /** The settings that it was made from. */
   readonly settings: string;
-  readonly hungUp: AbortController;
+  readonly stopped: AbortController;
   state: ChannelState;
 }
 
 /** Starts and stops the channels. One whose connection a reload does not change stays connected. */
-export class Switchboard {
-  readonly #lines = new Map<string, Line>();
+export class Connections {
+  readonly #connections = new Map<string, Connection>();
   #closed = false;
   private readonly own: readonly Channel[];
   private readonly report: (text: string) => void;
@@ -34,71 +36,76 @@ export class Switchboard {
   }
 
   channel(id: string): Channel | undefined {
-    return this.#lines.get(id)?.channel;
+    return this.#connections.get(id)?.channel;
   }
 
   states(): Record<string, ChannelState> {
-    return Object.fromEntries([...this.#lines].map(([id, { state }]) => [id, state]));
+    return Object.fromEntries([...this.#connections].map(([id, { state }]) => [id, state]));
   }
 
   channelsFor(config: Config): Promise<Channel[]> {
-    const kept = [...this.#lines.values()]
+    const kept = [...this.#connections.values()]
       .filter(({ channel, settings }) => !this.own.includes(channel) && settings === settingsOf(config, channel.id))
       .map(({ channel }) => channel);
     return configuredChannels(config, [...this.own, ...kept]);
   }
 
   /** Has just these channels listen. Rejects if one is refused, though the others go on. */
-  async connect(channels: readonly Channel[], config: Config, receive: Receive): Promise<void> {
-    const leaving = [...this.#lines.values()].filter(({ channel }) => !channels.includes(channel));
-    await Promise.all(leaving.map((line) => this.#hangUp(line)));
-    for (const { channel } of leaving) this.#lines.delete(channel.id);
+  async connect(channels: readonly Channel[], config: Config, listen: Listen): Promise<void> {
+    const leaving = [...this.#connections.values()].filter(({ channel }) => !channels.includes(channel));
+    await Promise.all(leaving.map((connection) => this.#stop(connection)));
+    for (const { channel } of leaving) this.#connections.delete(channel.id);
     if (this.#closed) return;
 
-    const arriving = channels.filter(({ id }) => (this.#lines.get(id)?.state ?? "failed") === "failed");
-    await Promise.all(arriving.map((channel) => this.#dial(channel, settingsOf(config, channel.id), receive)));
+    const arriving = channels.filter(({ id }) => (this.#connections.get(id)?.state ?? "failed") === "failed");
+    await Promise.all(arriving.map((channel) => this.#start(channel, settingsOf(config, channel.id), listen)));
   }
 
   /** The channels can still send. */
   async close(): Promise<void> {
     this.#closed = true;
-    await Promise.all([...this.#lines.values()].map((line) => this.#hangUp(line)));
+    await Promise.all([...this.#connections.values()].map((connection) => this.#stop(connection)));
   }
 
-  async #dial(channel: Channel, settings: string, onMessage: Receive): Promise<void> {
-    const line: Line = { channel, settings, hungUp: new AbortController(), state: "connecting" };
-    this.#lines.set(channel.id, line);
+  async #start(channel: Channel, settings: string, listen: Listen): Promise<void> {
+    const connection: Connection = { channel, settings, stopped: new AbortController(), state: "connecting" };
+    this.#connections.set(channel.id, connection);
     const onError = (error: unknown) => this.report(`${channel.id}: ${messageOf(error)}`);
     let fault: unknown = "It has not answered yet.";
     const start = async () => {
       try {
-        await channel.start({ onMessage, onError });
+        await channel.start({ ...listen(channel.id), onError });
       } catch (error) {
         fault = error;
         throw error;
       }
     };
-    const started = retrying(start, forEver(), line.hungUp.signal).then(
+    const started = retry(start, {
+      firstMs: 500,
+      maxMs: 30_000,
+      when: isPassing,
+      signal: connection.stopped.signal,
+    }).then(
       () => {
-        line.state = "listening";
+        connection.state = "listening";
       },
       (error) => {
-        line.state = "failed";
+        connection.state = "failed";
         throw error;
       },
     );
     await waitUpTo(START_WAIT_MS, started);
-    if (line.state !== "connecting") return;
+    if (connection.state !== "connecting") return;
     onError(`${messageOf(fault).replace(/\.?$/, ".")} Still trying.`);
     started.then(
       () => onError("Connected."),
-      (error) => line.hungUp.signal.aborted || onError(error),
+      (error) => connection.stopped.signal.aborted || onError(error),
     );
   }
 
-  async #hangUp({ channel, hungUp }: Line): Promise<void> {
-    if (hungUp.signal.aborted) return;
-    hungUp.abort();
+  async #stop({ channel, stopped }: Connection): Promise<void> {
+    if (stopped.signal.aborted) return;
+    stopped.abort();
     try {
       await channel.stop();
     } catch (error) {
@@ -107,12 +114,6 @@ export class Switchboard {
   }
 }
 
-/** Those of a channel's settings that its connection depends on. */
 function settingsOf({ channels }: Config, id: string): string {
-  const { allowFrom, owners, groups, historyLimit, dmHistoryLimit, ...connection } = channels[id] ?? {};
-  return JSON.stringify(connection);
-}
-
-function* forEver(): Iterable<number> {
-  for (let waitMs = 500; ; waitMs = Math.min(waitMs * 2, 30_000)) yield waitMs;
+  return JSON.stringify(connectionOf(channels[id]));
 }

@@ -1,0 +1,169 @@
+// A chat message's way in: who sent it, which agent gets it, whether it is a command, and its run.
+import { LRUCache } from "lru-cache";
+import type { InboundMessage } from "../../channels/channel.ts";
+import { settingsFor } from "../../config/agent-settings.ts";
+import { hasCode, messageOf } from "../../config/error.ts";
+import { preferencesOf } from "../../stores/chat-preferences.ts";
+import type { Stores } from "../../stores/stores.ts";
+import type { Succession } from "../succession.ts";
+import { accessOf, hasOwners } from "./access.ts";
+import { type AskedCommand, readCommand } from "./commands.ts";
+import { contentOf } from "./content.ts";
+import { type Aliases, type Conversation, contextOf } from "./conversation.ts";
+import { quoteTalk, withMessage } from "./group-talk.ts";
+import type { Outbound } from "./outbound.ts";
+import { agentOf, type Route } from "./routing.ts";
+import { endpointTranscriber, type Transcribe } from "./transcription.ts";
+
+/** Faults that say nothing about the message. It is left unacknowledged, so that the platform brings it again. */
+const PASSING = ["storage", "lease_lost", "closed", "aborted"];
+const COMMANDS_REMEMBERED = 100;
+
+interface InboundOptions {
+  readonly runtimes: Succession;
+  readonly outbound: Outbound;
+  readonly aliases: Aliases;
+  readonly stores: Pick<Stores, "document">;
+  readonly route?: Route;
+  readonly transcribe?: Transcribe;
+  report(text: string): void;
+}
+
+/** A message that is let in. */
+interface Admitted extends InboundMessage {
+  readonly agentId: string;
+  readonly sessionKey: string;
+  readonly isOwner: boolean;
+  /** Its id within the session. A group that has moved numbers its messages afresh. */
+  readonly messageId: string;
+}
+
+const replyTo = ({ id, pressed }: InboundMessage) => (pressed ? undefined : id);
+
+/** Makes the channels' `onMessage`. */
+export function createInbound({ runtimes, outbound, aliases, stores, route, transcribe, report }: InboundOptions) {
+  const reported = new LRUCache<string, true>({ max: 1000 });
+  const preferencesFor = ({ agentId, sessionKey: key }: Admitted) => preferencesOf(stores, { agentId, key });
+
+  function turnAway({ chat: { channel }, senderName }: InboundMessage, remedy: string): void {
+    if (reported.has(remedy)) return;
+    reported.set(remedy, true);
+    report(`Ignored ${JSON.stringify((senderName || "a stranger").slice(0, 64))} on ${channel}. ${remedy}`);
+  }
+
+  async function obey({ command, argument }: AskedCommand, message: Admitted): Promise<boolean> {
+    const { chat, agentId, sessionKey, isOwner, messageId } = message;
+    const runtime = runtimes.current;
+    if (
+      !isOwner &&
+      chat.groupId !== undefined &&
+      command.changes?.(argument) &&
+      hasOwners(chat.channel, runtime.config)
+    ) {
+      outbound.say(chat, "In a group, only an owner can do that.", replyTo(message));
+      return false;
+    }
+    const document = preferencesFor(message);
+    const preferences = await document.read();
+    if (preferences.obeyed.includes(messageId)) return true;
+    const abort = () => runtimes.abort(sessionKey, agentId);
+    const session = runtime.agent(agentId).session(sessionKey);
+    const { answer, change } = await command.run({ argument, isOwner, runtime, session, preferences, abort });
+    const stored = document.update((last) => ({
+      ...last,
+      ...change,
+      obeyed: [...last.obeyed, messageId].slice(-COMMANDS_REMEMBERED),
+    }));
+    const ready = Promise.all([answer, stored]).then(([text]) => text);
+    if (typeof answer !== "string") outbound.typeDuring(chat, ready);
+    outbound.say(chat, ready);
+    await stored;
+    return true;
+  }
+
+  async function startRun(text: string, message: Admitted): Promise<void> {
+    const { chat, senderId, senderName, agentId, sessionKey, messageId } = message;
+    const { config } = runtimes.current;
+    const { mediaMaxMb = settingsFor(config, agentId).mediaMaxMb, streaming = true } =
+      config.channels[chat.channel] ?? {};
+    const { audio } = config.tools.media;
+    const hearing = audio?.enabled === false ? undefined : (transcribe ?? endpointTranscriber(audio));
+    const reading = contentOf(text, message, { maxMb: mediaMaxMb, transcribe: hearing, audio, report });
+    if (message.files?.length) outbound.typeDuring(chat, reading);
+    const { prompt, images, files, losses } = await reading;
+    const document = preferencesFor(message);
+    const { model, thinkLevel, talk } = await document.read();
+    const session = runtimes.current.agent(agentId).session(sessionKey);
+    const run = session.send([quoteTalk(talk), prompt].filter(Boolean).join("\n"), {
+      ...{ messageId, chat, senderId, senderName, senderIsOwner: message.isOwner, context: contextOf(message) },
+      ...{ images, model, thinkLevel },
+      ...(messageId !== `${message.id}` && { currentMessageId: message.id }),
+    });
+    if (streaming) outbound.showDrafts(chat, senderId, run.partials$);
+    try {
+      await run.accepted;
+    } catch (fault) {
+      const { error } = await run.result;
+      if (!error || PASSING.includes(error.code)) throw fault;
+      report(`A message in ${sessionKey} was refused: ${error.message}`);
+      return outbound.say(chat, error.code === "invalid_image" ? error.message : error.userMessage, replyTo(message));
+    }
+    if (losses.length > 0)
+      outbound.say(
+        chat,
+        run.result.then(() => losses.join("\n")),
+        replyTo(message),
+      );
+    outbound.typeDuring(chat, run.result);
+    if (talk.length === 0) return;
+    const told = new Set(talk.map(({ id }) => id));
+    await document.update((last) => ({ ...last, talk: last.talk.filter(({ id }) => !told.has(id)) }));
+  }
+
+  async function overhear(message: Admitted): Promise<void> {
+    const limit = runtimes.current.config.channels[message.chat.channel]?.historyLimit;
+    if (limit === 0) return;
+    await preferencesFor(message).update((last) => ({
+      ...last,
+      talk: withMessage(last.talk, message.messageId, message, limit),
+    }));
+  }
+
+  async function admit(message: InboundMessage, conversation: Conversation, isOwner: boolean) {
+    const { chat, chatIds, sessionKey } = conversation;
+    const agentId = await agentOf(conversation, runtimes.current.config, route);
+    if (agentId === undefined) return undefined;
+    await aliases.rememberSender(conversation);
+    const hasMoved = chat.groupId !== undefined && chatIds[0] !== (chat.to ?? "");
+    return {
+      ...message,
+      chat,
+      agentId,
+      sessionKey,
+      isOwner,
+      messageId: hasMoved ? `${chat.to}:${message.id}` : `${message.id}`,
+    };
+  }
+
+  return async function receive(inbound: InboundMessage): Promise<void> {
+    const { config } = runtimes.current;
+    const conversation = await aliases.conversationOf(inbound, config);
+    const access = accessOf(conversation, config);
+    const isAddressed = inbound.mentioned || !access.needsMention;
+    if (!access.allowed) return void (isAddressed && access.remedy && turnAway(inbound, access.remedy));
+    try {
+      const message = await admit(inbound, conversation, access.isOwner);
+      if (!message) return turnAway(inbound, `No agent answers ${conversation.sessionKey}. Name one in bindings.`);
+      if (!isAddressed) return await overhear(message);
+      const asked = readCommand(message.text);
+      if (!asked) await startRun(message.text, message);
+      else if ((await obey(asked, message)) && asked.rest) await startRun(asked.rest, message);
+    } catch (error) {
+      if (hasCode(error, ...PASSING)) throw error;
+      // It would fail in the same way each time, and hold up all that comes after it.
+      report(`A message in ${conversation.sessionKey} could not be handled: ${messageOf(error)}`);
+      if (isAddressed)
+        outbound.say(inbound.chat, "Something went wrong on my side. Please tell whoever runs me.", replyTo(inbound));
+    }
+  };
+}
