@@ -1,7 +1,7 @@
 // What a host holds: a runtime, its agents, their sessions and their runs.
 import type { Observable } from "rxjs";
 import type { InspectionEvent, Observer } from "xstate";
-import type { SessionState } from "../machines/session.ts";
+import type { SessionState } from "../machines/state.ts";
 import type { ToolActivity } from "../streams/tool-activity.ts";
 import type { HostCredentials } from "./auth/credentials.ts";
 import type { ProfileStatus } from "./auth/pool.ts";
@@ -12,7 +12,7 @@ import type { ToolPolicy } from "./config/tools.ts";
 import type { HistoryItem } from "./context/history.ts";
 import type { Notice, RuntimeEvent } from "./diagnostics/runtime-event.ts";
 import type { Extension } from "./pi/extension-api.ts";
-import type { RunOptions, RunReply, RunResult } from "./stores/run.ts";
+import type { Approval, RunOptions, RunReply, RunResult } from "./stores/run.ts";
 import type { SessionSummary } from "./stores/stores.ts";
 import type { Approve } from "./tools/guard.ts";
 import type { Tool } from "./tools/tool.ts";
@@ -41,9 +41,17 @@ export interface Run {
   readonly reasoning$: Observable<string>;
   readonly tools$: Observable<ToolActivity>;
   readonly notices$: Observable<Notice>;
+  /** Its tool calls that wait for a decision. A late subscriber gets them all. */
+  readonly approvals$: Observable<Approval>;
   readonly events$: Observable<RuntimeEvent>;
   /** `events$` without the model's deltas. */
   readonly lifecycle$: Observable<RuntimeEvent>;
+}
+
+export interface Decision {
+  readonly approved: boolean;
+  /** The model is told it with a refusal. */
+  readonly reason?: string;
 }
 
 export interface CompactResult {
@@ -121,6 +129,8 @@ export interface RuntimeOptions {
   readonly onBlockReply?: ReplyCallback;
   /** Gets every run's result at least once. */
   readonly onResult?: (result: RunResult) => unknown;
+  /** Gets each tool call that waits for a decision, at least once. */
+  readonly onApproval?: (approval: Approval) => unknown;
   /** Asked before each tool call. Only `true` allows it, and a string is the reason that the model is given. */
   readonly approveToolCall?: Approve;
   /** pi extensions, as absolute paths or factories. Each session loads its own. */
@@ -152,6 +162,10 @@ export interface Runtime {
   inspect(observer: InspectionObserver): { unsubscribe(): void };
   /** Replaces every secret that the runtime knows. */
   redact(text: string): string;
+  /** The tool calls that wait for a decision, of all sessions, oldest first. */
+  approvals(): Promise<Approval[]>;
+  /** Resolves with the call's run once the decision is stored. The first decision stands. */
+  decide(id: string, decision: Decision): Promise<Run>;
   /** Restarts interrupted runs and the scheduler. Call it once the host is listening. */
   resume(): Promise<Run[]>;
   /** Lets runs finish, and leaves those still unfinished at the deadline `suspended`. */

@@ -1,5 +1,5 @@
 export type { FailureReason, ThinkLevel } from "../machines/failure.ts";
-export type { SessionState } from "../machines/session.ts";
+export type { SessionState } from "../machines/state.ts";
 export type { AgentEvent } from "../streams/agent-event.ts";
 export type { Chunking, Reply, ReplySettings } from "../streams/reply.ts";
 export type { ToolActivity } from "../streams/tool-activity.ts";
@@ -7,6 +7,7 @@ export type {
   Agent,
   AgentOptions,
   CompactResult,
+  Decision,
   ReplyCallback,
   Run,
   Runtime,
@@ -41,7 +42,8 @@ export type { EmbeddedRunParams } from "./embedded/params.ts";
 export { compactEmbeddedPiSessionDirect, type EmbeddedCompactParams, runEmbeddedPiAgent } from "./embedded/run.ts";
 export { type PiSubscription, type SubscribeParams, subscribeEmbeddedPiSession } from "./embedded/subscribe.ts";
 export { classifyFailoverReason, isContextOverflowError } from "./models/classify.ts";
-export type { Chat, ModelCall, Origin, RunError, RunReply, RunResult, Usage } from "./stores/run.ts";
+export type { Extension, ExtensionApi } from "./pi/extension-api.ts";
+export type { Approval, Chat, ModelCall, Origin, RunError, RunReply, RunResult, Usage } from "./stores/run.ts";
 export type { SessionSummary } from "./stores/stores.ts";
 export { defineTool, type ToolDefinition } from "./tools/define-tool.ts";
 export type { Tool, ToolCall, ToolResult } from "./tools/tool.ts";

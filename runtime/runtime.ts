@@ -5,11 +5,12 @@ import type { LoadedConfig } from "./config/load.ts";
 import { attachDiagnostics } from "./diagnostics/attach.ts";
 import type { AgentServices, AgentSource } from "./session/agent-services.ts";
 import { Agents } from "./session/agents.ts";
+import { Approvals } from "./session/approvals.ts";
 import { standaloneTools } from "./session/builtins.ts";
 import type { DriverHost, SessionDrivers } from "./session/driver.ts";
 import { EventBus, repliesOf } from "./session/event-bus.ts";
 import { ignoredKeysWarning } from "./session/notices.ts";
-import { type FaceHost, SessionFace } from "./session/session-face.ts";
+import { type HandleHost, SessionHandle } from "./session/session-handle.ts";
 import { Subagents } from "./session/subagents.ts";
 import { UnknownAgentSession } from "./session/unknown-agent.ts";
 import { forgetPreferences } from "./stores/chat-preferences.ts";
@@ -43,10 +44,12 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
     onBlockReply,
     onResult,
     afterRun: (...run) => subagents.afterRun(...run),
+    onAsked: (asked) => approvals.asked(asked),
+    onParked: (address, runId) => void approvals.parked(address, runId),
   };
   const agents = new Agents({ config, sourceOf, busy: () => drivers.busy(), warn: bus.warn });
   const drivers = footing.drivers(driverHost, servicesOf);
-  const host: FaceHost = {
+  const host: HandleHost = {
     ...driverHost,
     drivers,
     onAbort: (address) => subagents.abort(address),
@@ -59,6 +62,15 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
       ]),
   };
   const subagents = new Subagents(host, servicesOf, sessionOf);
+
+  const approvals = new Approvals({
+    stores,
+    onApproval: options.onApproval,
+    timeoutMs: config.agents.defaults.deliveryTimeoutSeconds * 1000,
+    driverOf: (address) => drivers.open(address, servicesOf(address.agentId)),
+    resume: resumeSession,
+    warn: bus.warn,
+  });
 
   /** Sessions whose resuming waits for the host to give their agent its options again. */
   const heldBack = new Map<string, SessionAddress[]>();
@@ -106,7 +118,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
   }
 
   function sessionOf(agentId: string, key: string): Session {
-    return new SessionFace(host, { agentId, key }, () => ({ agent: servicesOf(agentId) }));
+    return new SessionHandle(host, { agentId, key }, () => ({ agent: servicesOf(agentId) }));
   }
 
   function agent(id: string, given?: AgentOptions): Agent {
@@ -150,6 +162,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
   async function close(timeoutMs: number): Promise<void> {
     host.closed = true;
     await Promise.all([scheduler.stop(), drivers.close(timeoutMs)]);
+    approvals.close();
     await agents.close();
     await stores.close();
     bus.close();
@@ -175,8 +188,11 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
     replies$: bus.guard(repliesOf(bus.tap$)),
     inspect: (observer) => drivers.inspect(observer),
     redact,
+    approvals: () => approvals.list(),
+    decide: (id, decision) => approvals.decide(id, decision),
     async resume() {
       const resumed = await Promise.all((await stores.unsettled()).map(resumeSession));
+      if (!host.closed) await approvals.resume();
       if (!host.closed) scheduler.start();
       return resumed.flat();
     },

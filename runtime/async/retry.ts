@@ -10,11 +10,13 @@ export interface RetryOptions extends Backoff {
   readonly when?: (error: unknown, failures: number) => boolean | number;
   /** Ends the waiting. */
   readonly signal?: AbortSignal;
+  /** Whether a wait keeps the process alive. It does unless this is false. */
+  readonly ref?: boolean;
 }
 
 /** Tries `work` until it succeeds. On giving up, for whatever reason, it rejects with the last failure. */
 export async function retry<T>(work: () => T | Promise<T>, options: RetryOptions): Promise<T> {
-  const { tries = Infinity, withinMs = Infinity, when = () => true, signal } = options;
+  const { tries = Infinity, withinMs = Infinity, when = () => true, signal, ref } = options;
   const giveUpAt = performance.now() + withinMs;
   for (let failures = 1; ; failures++) {
     try {
@@ -24,7 +26,7 @@ export async function retry<T>(work: () => T | Promise<T>, options: RetryOptions
       if (verdict === false) throw error;
       const waitMs = verdict === true ? backoffMs(options, failures) : verdict;
       if (performance.now() + waitMs > giveUpAt) throw error;
-      if (!(await sleep(waitMs, true, { signal }).catch(() => false))) throw error;
+      if (!(await sleep(waitMs, true, { signal, ref }).catch(() => false))) throw error;
     }
   }
 }

@@ -2,7 +2,7 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { SessionState } from "../../machines/session.ts";
+import type { SessionState } from "../../machines/state.ts";
 import { paint } from "../../visualizations/paint.ts";
 import type { SendOptions, Session } from "../api.ts";
 import { type ScriptedProvider, type ScriptedStep, startScriptedProvider } from "../testing/index.ts";

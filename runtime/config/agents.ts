@@ -84,6 +84,10 @@ export const agentSchema = z.strictObject({
   blockStreamingCoalesce: z.strictObject({ idleMs: count.optional() }).optional(),
   timeoutSeconds: seconds.positive().default(3600),
   deliveryTimeoutSeconds: seconds.positive().default(120),
+  approvalTimeoutSeconds: z
+    .number()
+    .positive()
+    .default(7 * 24 * 3600),
   /** How long a pi extension may take to load, and each of its hooks. */
   extensionTimeoutSeconds: seconds.positive().default(30),
   llm: z.strictObject({ idleTimeoutSeconds: seconds.nonnegative().default(120) }).prefault({}),

@@ -1,7 +1,7 @@
 import type { FailureReason } from "../../machines/failure.ts";
-import type { SessionState } from "../../machines/session.ts";
+import type { SessionState } from "../../machines/state.ts";
 import type { AgentEvent } from "../../streams/agent-event.ts";
-import type { ModelCall, RunReply, RunResult, Trigger } from "../stores/run.ts";
+import type { Approval, ModelCall, RunReply, RunResult, Trigger } from "../stores/run.ts";
 
 /** A recovery that the chart made, or something that the host should know. */
 export interface Notice {
@@ -32,6 +32,7 @@ export type RunEvent =
   | ({ readonly type: "call_start" } & Pick<ModelCall, "provider" | "model" | "profileId" | "purpose" | "thinkLevel">)
   | { readonly type: "call_end"; readonly call: ModelCall }
   | { readonly type: "notice"; readonly notice: Notice }
+  | { readonly type: "approval"; readonly approval: Approval }
   | { readonly type: "reply"; readonly reply: RunReply }
   | { readonly type: "run_end"; readonly result: RunResult };
 

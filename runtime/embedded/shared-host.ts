@@ -11,14 +11,14 @@ import { standaloneTools } from "../session/builtins.ts";
 import { EventBus } from "../session/event-bus.ts";
 import { shield } from "../session/guarded.ts";
 import { ignoredKeysWarning } from "../session/notices.ts";
-import { type FaceHost, SessionFace } from "../session/session-face.ts";
+import { type HandleHost, SessionHandle } from "../session/session-handle.ts";
 import { WarmSessions } from "../session/warm-sessions.ts";
 import { fileStores } from "../stores/files/file-stores.ts";
 import { agentFolder } from "../stores/files/names.ts";
 import type { Toolbox } from "../tools/toolbox.ts";
 import type { EmbeddedSessionParams } from "./params.ts";
 
-interface SharedHost extends FaceHost {
+interface SharedHost extends HandleHost {
   readonly drivers: WarmSessions;
   /** Those of the latest call's configuration. */
   readonly limits: Config["session"];
@@ -56,7 +56,7 @@ export async function embeddedSession(params: EmbeddedSessionParams, onFlush?: (
   // A warm session has the key that it was woken with, and that decides its prompt, sandbox and history limit.
   const warm = host.drivers.peek(address);
   if (sessionKey && warm && warm.address.key !== sessionKey && !warm.isBusy) await host.drivers.discard(address);
-  const session: Session = new SessionFace(host, address, () => bindings);
+  const session: Session = new SessionHandle(host, address, () => bindings);
   return { session, agent, host };
 }
 

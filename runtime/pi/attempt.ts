@@ -1,9 +1,9 @@
 // One attempt: one `agent.continue()`, which makes model calls and runs tools until the answer is whole or it is stopped.
 import type { Agent, AgentTool, AgentEvent as PiEvent, StreamFn } from "@earendil-works/pi-agent-core";
-import type { Message as PiMessage } from "@earendil-works/pi-ai";
+import { createAssistantMessageEventStream, type Message as PiMessage } from "@earendil-works/pi-ai";
 import type { AgentEvent } from "../../streams/agent-event.ts";
 import type { ModelSpec } from "../models/model.ts";
-import type { Message, ToolResultMessage } from "../stores/transcript.ts";
+import type { AssistantMessage, Message, ToolResultMessage } from "../stores/transcript.ts";
 import type { ToolScope } from "../tools/tool.ts";
 import { meantTool } from "../tools/tool-names.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
@@ -21,10 +21,10 @@ interface Engine {
   readonly history: SentHistory;
 }
 
-export interface NextCall {
-  readonly target: CallTarget;
-  readonly messages: readonly Message[];
-}
+export type NextCall =
+  | { readonly target: CallTarget; readonly messages: readonly Message[] }
+  /** In place of a model call: a stored message whose tool calls are still to be made. */
+  | { readonly stored: AssistantMessage };
 
 /** What an attempt needs from its run. pi waits for each of these, so nothing happens before its cause is stored. */
 export interface AttemptPort {
@@ -36,8 +36,12 @@ export interface AttemptPort {
   nextCall(): Promise<NextCall | undefined>;
   /** False ends the attempt, and no tool of that message runs. */
   callEnded(outcome: CallOutcome): Promise<boolean>;
-  /** Wraps the running of each tool, and chooses the signal that it gets. */
-  runTool<T>(id: string, signal: AbortSignal, execute: (signal: AbortSignal) => Promise<T>): Promise<T>;
+  /** Wraps the running of each tool, and chooses the arguments and the signal that it gets. */
+  runTool<T>(
+    call: { id: string; params: unknown },
+    signal: AbortSignal,
+    execute: (params: unknown, signal: AbortSignal) => Promise<T>,
+  ): Promise<T>;
   toolEnded(result: ToolResultMessage): Promise<void>;
   emit(event: AgentEvent): void;
 }
@@ -54,6 +58,7 @@ export async function runAttempt(engine: Engine, port: AttemptPort, signal: Abor
   let outcome: Promise<CallOutcome> | undefined;
   let fault: { error: unknown } | undefined;
   let stopped = false;
+  let isReplaying = false;
   const tools = port.tools.map((tool) => toPiTool(tool, port));
 
   // pi turns whatever is thrown at it into a failed message, so a fault is carried round it.
@@ -93,6 +98,8 @@ export async function runAttempt(engine: Engine, port: AttemptPort, signal: Abor
   const streamFn: StreamFn = async (_model, _context, options) => {
     const next = fault || signal.aborted ? undefined : await port.nextCall().catch(abandon);
     if (!next) throw stop();
+    isReplaying = "stored" in next;
+    if ("stored" in next) return replay(next.stored);
     agent.state.thinkingLevel = next.target.thinkLevel;
     const context = { systemPrompt: port.systemPrompt, messages: next.messages as PiMessage[], tools };
     const editing = hooks?.context(context);
@@ -138,6 +145,8 @@ export async function runAttempt(engine: Engine, port: AttemptPort, signal: Abor
   const hear = (event: PiEvent): Promise<void> | undefined => {
     // pi reports a stop as one more failed message, and its own notes on the tools as messages too.
     if (stopped ? event.type !== "agent_end" : "message" in event && event.message.role === "system") return undefined;
+    if (isReplaying && event.type.startsWith("message_") && "message" in event && event.message.role === "assistant")
+      return undefined;
     const messages = event.type === "agent_end" && agent.state.messages.slice(2, stopped ? -1 : undefined);
     const watching = hooks?.watch(
       messages ? { type: "agent_end", messages: messages.filter(({ role }) => role !== "system") } : event,
@@ -168,9 +177,16 @@ export async function runAttempt(engine: Engine, port: AttemptPort, signal: Abor
   if (fault) throw fault.error;
 }
 
+/** So that pi checks, hooks and runs the message's calls as it does any others. */
+function replay(stored: AssistantMessage) {
+  const events = createAssistantMessageEventStream();
+  events.push({ type: "done", reason: "toolUse", message: stored as Extract<PiMessage, { role: "assistant" }> });
+  return events;
+}
+
 function toPiTool(tool: ReadyTool, port: AttemptPort): AgentTool {
   const execute: ReadyTool["execute"] = (id, params, signal, onUpdate) =>
-    port.runTool(id, signal, async (chosen) => tool.execute(id, params, chosen, onUpdate, port.scope));
+    port.runTool({ id, params }, signal, async (args, chosen) => tool.execute(id, args, chosen, onUpdate, port.scope));
   const { name, description, parameters, prepareArguments } = tool;
   return { name, label: name, description, parameters, prepareArguments, execute } as unknown as AgentTool;
 }

@@ -1,5 +1,5 @@
-import { setMaxListeners } from "node:events";
-import { NO_TRIMS, type SessionEvent, type Trims } from "../../machines/run-state.ts";
+import { type AnswerEvent, NO_TRIMS, type Trims } from "../../machines/answer/context.ts";
+import type { AgentEvent } from "../../streams/agent-event.ts";
 import { timeout } from "../async/timeout.ts";
 import { withText } from "../context/entry-message.ts";
 import { contextLimits } from "../context/window.ts";
@@ -9,120 +9,95 @@ import { textOf } from "../pi/events.ts";
 import type { PiAgent } from "../pi/pi-agent.ts";
 import type { ImagePart, RunMark, TextPart, ToolResultMessage } from "../stores/transcript.ts";
 import { type Briefing, historyLimit } from "./briefing.ts";
-import type { Step } from "./chart.ts";
-import type { Compactor } from "./compactor.ts";
-import type { Delivery } from "./delivery.ts";
-import { mediaMark, messageEntry, unrecordedText } from "./entries.ts";
-import type { Intake } from "./intake.ts";
-import type { Job } from "./job.ts";
-import type { Seat } from "./lanes.ts";
-import { EMPTY_REPLY, type ModelCaller } from "./model-caller.ts";
-import type { SessionRecord } from "./session-record.ts";
-import type { Speech } from "./speech.ts";
-import type { Stopwatch } from "./stopwatch.ts";
+import { lastResults, mediaMark, messageEntry, unrecordedText } from "./entries.ts";
+import type { LiveRun } from "./live-run.ts";
+import { type AnswerStep, EMPTY_REPLY } from "./model-caller.ts";
 
 /** pi's loop ends at once when aborted, unless an extension's hook hangs in it. */
 const WIND_DOWN_MS = 1000;
 
-export interface AnswererParts {
-  readonly job: Job;
-  readonly session: SessionRecord;
-  readonly pi: PiAgent;
-  readonly caller: ModelCaller;
-  readonly compactor: Compactor;
-  readonly delivery: Delivery;
-  readonly speech: Speech;
-  readonly stopwatch: Stopwatch;
-  readonly seat: Seat | undefined;
-  readonly intake: Intake;
-}
-
 /** A run's attempts: what goes into each model call, and what is stored before anything follows from it. */
 export class Answerer {
-  /** The ids of the tool calls that were started. */
-  readonly startedTools = new Set<string>();
   contextTokens?: number;
+  readonly #run: LiveRun;
+  readonly #pi: PiAgent;
   #trimmable: Trims = NO_TRIMS;
   #answered = false;
   /** The last call broke off, and the rest of its answer is due. */
   #brokeOff = false;
   /** pi's loop did not end when told to. Should it wake, the session has moved on. */
   #abandoned = false;
-  #tools?: AbortController;
-  private readonly parts: AnswererParts;
 
-  constructor(parts: AnswererParts) {
-    this.parts = parts;
+  constructor(run: LiveRun, pi: PiAgent) {
+    this.#run = run;
+    this.#pi = pi;
   }
 
-  async attempt(step: Step, briefing: Briefing, images: (ImagePart | TextPart)[]): Promise<SessionEvent | undefined> {
-    const { session, pi, speech, intake } = this.parts;
-    speech.startsInThinking = briefing.model.startsInThinking ?? false;
+  async attempt(step: AnswerStep, briefing: Briefing, images: (ImagePart | TextPart)[]): Promise<AnswerEvent> {
+    const { session, tools, messages } = this.#run;
+    const { stream } = this.#run.ready;
+    const { signal } = step;
+    stream.startsInThinking = briefing.model.startsInThinking ?? false;
     const port: AttemptPort = {
       nextCall: () => this.#nextCall(step, briefing, images),
       callEnded: (outcome) => this.#callEnded(step, outcome),
-      runTool: (id, signal, execute) => this.#runTool(id, signal, execute),
+      runTool: (...call) => tools.run(...call),
       toolEnded: (result) => this.#toolEnded(step, result),
-      emit: (event) => speech.hear(event),
+      emit: (event) => this.#hear(event),
       ...briefing,
     };
     do {
       this.#answered = false;
-      await timeout(pi.attempt(port, step.signal), { signal: step.signal, graceMs: WIND_DOWN_MS }).catch((error) => {
-        this.#abandoned = error === step.signal.reason;
-        if (this.#abandoned) void session.dropPi();
+      await timeout(this.#pi.attempt(port, signal), { signal, graceMs: WIND_DOWN_MS }).catch((error) => {
+        this.#abandoned = error === signal.reason;
+        if (this.#abandoned) void session.record.dropPi();
         throw error;
       });
-    } while (this.#answered && !step.signal.aborted && (await intake.merge("steer", step.signal)));
+    } while (this.#answered && !signal.aborted && (await messages.merge("steer", signal)));
+    if (tools.needsApproval) return { type: "approval.needed" };
     // If the chart is still here and there is no answer, an extension has stopped the loop.
     return this.#answered ? { type: "answer.finished" } : { type: "abort" };
   }
 
-  /** Ends what the run's tools left going in the background, in any of its attempts. */
-  stopTools(): void {
-    this.#tools?.abort();
+  /** A call that waits for approval has not ended. It starts again once it is approved. */
+  #hear(event: AgentEvent): void {
+    if (event.type !== "tool_execution_end" || !this.#run.tools.waits(event.toolCallId))
+      this.#run.ready.stream.hear(event);
   }
 
-  async #runTool<T>(id: string, signal: AbortSignal, execute: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    const { stopwatch, seat } = this.parts;
-    this.#tools ??= new AbortController();
-    const tools = this.#tools.signal;
-    setMaxListeners(0, tools, signal);
-    if (signal.aborted) this.stopTools();
-    else this.startedTools.add(id);
-    const stop = () => this.stopTools();
-    signal.addEventListener("abort", stop);
-    const run = () => execute(tools);
-    try {
-      return await stopwatch.timeTool(seat ? () => seat.runTool(run) : run);
-    } finally {
-      signal.removeEventListener("abort", stop);
-    }
-  }
-
-  async #toolEnded({ signal }: Step, result: ToolResultMessage): Promise<void> {
-    const { job, session } = this.parts;
+  async #toolEnded({ signal }: AnswerStep, result: ToolResultMessage): Promise<void> {
+    const { tools, session } = this.#run;
     // A call that was cut short has not failed: its work may well be done. `missingResults` will say so.
-    if (this.#abandoned || (signal.aborted && result.isError)) return;
-    await session.append([messageEntry(result, { id: job.request.id })]);
+    if (this.#abandoned || (signal.aborted && result.isError) || tools.waits(result.toolCallId)) return;
+    await session.record.append([tools.resultEntry(result)]);
   }
 
-  async #nextCall(step: Step, briefing: Briefing, images: (ImagePart | TextPart)[]): Promise<NextCall | undefined> {
-    const { job, session, caller, compactor, speech, seat, intake } = this.parts;
-    const { settings, config } = job.bindings.agent;
+  async #nextCall(
+    step: AnswerStep,
+    briefing: Briefing,
+    images: (ImagePart | TextPart)[],
+  ): Promise<NextCall | undefined> {
+    const { request, bindings, session, slot, tools, messages: own } = this.#run;
+    const { caller, compactor, stream } = this.#run.ready;
+    const { settings, config } = bindings.agent;
     const { model, fixedTokens } = briefing;
-    await seat?.take(step.signal).catch(() => {});
+    if (tools.needsApproval) return undefined;
+    await slot?.take(step.signal).catch(() => {});
     if (step.signal.aborted) return undefined;
-    if (!speech.seen) await intake.merge("steer", step.signal);
+    const stored = tools.takeCallsToMake();
+    if (stored) return (await this.#flush(step)) ? { stored } : undefined;
+    this.#answered = this.#wasEndedByTool(briefing);
+    if (this.#answered) return undefined;
+    if (!stream.seen) await own.merge("steer", step.signal);
 
-    const { messages, tokens, hasReasoning, canShorten } = session.view(settings).build({
+    const { messages, tokens, hasReasoning, canShorten } = session.record.view(settings).build({
       model,
       fixedTokens,
-      historyLimit: historyLimit(config, job.request, session.key),
-      attachments: images.length > 0 ? { runId: job.request.id, parts: images } : undefined,
-      continuation: speech.seen || undefined,
-      withoutReasoning: step.state.trimmed.reasoning,
-      shortenResults: step.state.trimmed.toolResults,
+      historyLimit: historyLimit(config, request, session.address.key),
+      attachments: images.length > 0 ? { runId: request.id, parts: images } : undefined,
+      continuation: stream.seen || undefined,
+      withoutReasoning: step.context.trimmed.reasoning,
+      shortenResults: step.context.trimmed.toolResults,
       now: Date.now(),
     });
     this.contextTokens = tokens;
@@ -134,8 +109,16 @@ export class Answerer {
     return target && { target, messages };
   }
 
-  async #callEnded(step: Step, given: CallOutcome): Promise<boolean> {
-    const { job, session, caller, delivery, speech } = this.parts;
+  #wasEndedByTool({ tools }: Briefing): boolean {
+    const { session, request } = this.#run;
+    return lastResults(session.record.conversation, request.id).some(
+      ({ toolName, isError }) => !isError && tools.some(({ name, endsRun }) => endsRun && name === toolName),
+    );
+  }
+
+  async #callEnded(step: AnswerStep, given: CallOutcome): Promise<boolean> {
+    const { session, outbox } = this.#run;
+    const { caller, stream } = this.#run.ready;
     const { message } = given;
     const callsTools = message.content.some((part) => part.type === "toolCall");
     // After a restart the answer may have been whole, so only then may the model have nothing to add.
@@ -143,46 +126,50 @@ export class Answerer {
     const outcome = leavesItUnfinished && !given.failure && !given.aborted ? { ...given, failure: EMPTY_REPLY } : given;
     const { failure } = outcome;
     if (failure || outcome.aborted || step.signal.aborted) {
-      const { seen } = speech;
-      speech.endMessage(failure?.reason === "length" ? "length" : "interrupted");
-      this.#brokeOff ||= speech.seen !== seen;
+      const { seen } = stream;
+      stream.endMessage(failure?.reason === "length" ? "length" : "interrupted");
+      this.#brokeOff ||= stream.seen !== seen;
       await caller.end(step, outcome, this.#trimmable);
       return false;
     }
 
     this.#brokeOff = false;
-    const saidBefore = delivery.replies.length;
-    const { verdict, seen, shown } = speech.endMessage(callsTools ? "toolUse" : "stop");
+    const saidBefore = outbox.replies.length;
+    const { verdict, seen, shown } = stream.endMessage(callsTools ? "toolUse" : "stop");
     // Media alone is an answer, unless all of it was refused.
     const isMediaAlone = verdict === "shown" && seen === "";
-    const cameToNothing = isMediaAlone && (await delivery.stored()) && delivery.replies.length === saidBefore;
-    if ((verdict === "empty" || cameToNothing) && !callsTools && !speech.hasSent) {
+    const cameToNothing = isMediaAlone && (await outbox.stored()) && outbox.replies.length === saidBefore;
+    if ((verdict === "empty" || cameToNothing) && !callsTools && !stream.hasSent) {
       await caller.end(step, { ...outcome, failure: EMPTY_REPLY });
       return false;
     }
     await caller.end(step, outcome);
 
     // Replies first: a stored message whose replies were not would be taken for delivered after a crash.
-    if (!(await delivery.stored())) return false;
+    if (!(await outbox.stored())) return false;
     const said = shown === undefined ? message : { ...message, content: withText(message.content, shown) };
-    await session.append([messageEntry(said, this.#mark())]);
+    await session.record.append([messageEntry(said, this.#mark())]);
     this.#answered = !callsTools;
-    if (!callsTools) return true;
+    return !callsTools || this.#flush(step);
+  }
 
-    await timeout(delivery.flush(), { signal: step.signal }).catch(() => {});
-    if (delivery.fault) step.report({ ...delivery.fault, type: "fault" });
-    else job.bindings.onFlush?.();
-    return !step.signal.aborted;
+  /** No tool runs before the host has every reply so far. Says whether they may now. */
+  async #flush({ signal, report }: AnswerStep): Promise<boolean> {
+    const { outbox, bindings } = this.#run;
+    const fault = await timeout(outbox.flush(signal), { signal }).catch(() => undefined);
+    if (fault) report(fault);
+    else bindings.onFlush?.();
+    return !signal.aborted;
   }
 
   /** What is stored beside a finished message, of how it reached the user. */
   #mark(): RunMark {
-    const { job, session, delivery, speech, intake } = this.parts;
-    const { id, enforceFinalTag, finalAnswerOnly } = job.request;
-    const { conversation } = session;
-    const mark = { ...intake.mark(delivery.replies.length), ...mediaMark(conversation, id, delivery.replies) };
+    const { request, session, outbox, messages } = this.#run;
+    const { id, enforceFinalTag, finalAnswerOnly } = request;
+    const { conversation } = session.record;
+    const mark = { ...messages.mark(), ...mediaMark(conversation, id, outbox.replies) };
     // Under these settings the text alone does not tell what the user saw of it.
-    const isHidden = enforceFinalTag || finalAnswerOnly || speech.startsInThinking;
-    return isHidden ? { ...mark, shown: unrecordedText(conversation, id, delivery.replies) } : mark;
+    const isHidden = enforceFinalTag || finalAnswerOnly || this.#run.ready.stream.startsInThinking;
+    return isHidden ? { ...mark, shown: unrecordedText(conversation, id, outbox.replies) } : mark;
   }
 }

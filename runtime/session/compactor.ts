@@ -1,62 +1,54 @@
+import type { AnswerEvent, CompactionCause } from "../../machines/answer/context.ts";
 import type { Failure } from "../../machines/failure.ts";
-import type { CompactionCause, SessionEvent } from "../../machines/run-state.ts";
-import type { CompactResult } from "../api.ts";
 import { type Compaction, planCompaction } from "../context/compaction.ts";
 import type { ModelSpec } from "../models/model.ts";
 import { type Briefing, historyLimit, windowsOf } from "./briefing.ts";
-import type { Step } from "./chart.ts";
-import type { Job } from "./job.ts";
-import { type ModelCaller, Unanswered } from "./model-caller.ts";
-import type { SessionRecord } from "./session-record.ts";
+import type { LiveRun } from "./live-run.ts";
+import { type AnswerStep, type ModelCaller, Unanswered } from "./model-caller.ts";
 
 /** A run's compactions. One outlives the chart's visits to `compacting`, so a failed call costs only its own stage. */
 export class Compactor {
   count = 0;
-  last?: CompactResult["result"];
   #current?: { readonly cause: CompactionCause; readonly compaction: Compaction };
-  private readonly job: Job;
-  private readonly session: SessionRecord;
-  private readonly caller: ModelCaller;
-  private readonly instructions: string | undefined;
+  readonly #run: LiveRun;
+  readonly #caller: ModelCaller;
 
-  constructor(job: Job, session: SessionRecord, caller: ModelCaller, instructions?: string) {
-    this.job = job;
-    this.session = session;
-    this.caller = caller;
-    this.instructions = instructions;
+  constructor(run: LiveRun, caller: ModelCaller) {
+    this.#run = run;
+    this.#caller = caller;
   }
 
   /** Undefined if there is nothing to summarise. */
   plan({ model, fixedTokens }: Briefing, reason: CompactionCause): Compaction | undefined {
-    const { job, session, instructions } = this;
-    const { settings, config } = job.bindings.agent;
-    return planCompaction(session.conversation, {
+    const { session, request, bindings, compaction } = this.#run;
+    const { settings, config } = bindings.agent;
+    return planCompaction(session.record.conversation, {
       model,
       settings,
       fixedTokens,
       reason,
-      instructions,
-      historyLimit: historyLimit(config, job.request, session.key),
+      instructions: compaction?.instructions,
+      historyLimit: historyLimit(config, request, session.address.key),
     });
   }
 
   /** `briefing` is that of the model which the history has to fit. */
-  async compact(step: Step, briefing: Briefing, cause: CompactionCause): Promise<SessionEvent | undefined> {
-    const { feed } = this.job;
+  async compact(step: AnswerStep, briefing: Briefing, cause: CompactionCause): Promise<AnswerEvent | undefined> {
+    const { feed } = this.#run;
     if (!this.#current) {
       if (cause === "overflow")
-        this.#learnWindow(briefing.model, step.state.compaction?.answerRoute.failure, briefing.fixedTokens);
+        this.#learnWindow(briefing.model, step.context.compaction?.answerRoute.failure, briefing.fixedTokens);
       const compaction = this.plan(briefing, cause);
       if (!compaction) return { type: "compaction.fruitless" };
       this.#current = { cause, compaction };
       feed.emit({ type: "compaction_start", reason: cause });
     }
     const { compaction } = this.#current;
-    const summariser = windowsOf(this.job.bindings.agent).apply(this.caller.model(step.state.route));
+    const summariser = windowsOf(this.#run.bindings.agent).apply(this.#caller.model(step.context.route));
     let done: Awaited<ReturnType<Compaction["run"]>>;
     try {
       done = await compaction.run(
-        ({ prompt, ...call }) => this.caller.ask(step, "summary", { ...call, content: prompt }),
+        ({ prompt, ...call }) => this.#caller.ask(step, "summary", { ...call, content: prompt }),
         summariser,
       );
     } catch (error) {
@@ -67,10 +59,10 @@ export class Compactor {
     }
     if (!done || step.signal.aborted) return { type: "compaction.fruitless" };
 
-    await this.session.append([done.body]);
+    await this.#run.session.record.append([done.body]);
     const { summary, tokensBefore } = done.body;
     this.count += 1;
-    this.last = { summary, tokensBefore, tokensAfter: done.tokensAfter };
+    if (this.#run.compaction) this.#run.compaction.result = { summary, tokensBefore, tokensAfter: done.tokensAfter };
     this.close(true);
     const text = `Compacted the conversation from about ${tokensBefore} tokens to ${done.tokensAfter}.`;
     const reason = cause === "overflow" ? "context_overflow" : cause;
@@ -79,9 +71,9 @@ export class Compactor {
   }
 
   #learnWindow(model: ModelSpec, failure: Failure | undefined, fixedTokens: number): boolean {
-    const window = windowsOf(this.job.bindings.agent).learn(model, failure?.message ?? "", fixedTokens);
+    const window = windowsOf(this.#run.bindings.agent).learn(model, failure?.message ?? "", fixedTokens);
     if (window === undefined) return false;
-    this.job.feed.warn(
+    this.#run.feed.warn(
       `The provider of ${model.ref} takes ${window} tokens, not ${model.contextWindow}. Set the model's contextWindow to that.`,
     );
     return true;
@@ -90,7 +82,7 @@ export class Compactor {
   /** Ends the compaction under way, if there is one. */
   close(compacted = false): void {
     if (!this.#current) return;
-    this.job.feed.emit({ type: "compaction_end", reason: this.#current.cause, compacted });
+    this.#run.feed.emit({ type: "compaction_end", reason: this.#current.cause, compacted });
     this.#current = undefined;
   }
 }

@@ -1,12 +1,24 @@
 // The seam between the sessions that hosts hold and where they run: in this process, or on a cluster's workers.
-import type { SessionState } from "../../machines/session.ts";
-import type { CompactResult, InspectionObserver, Run, RuntimeOptions } from "../api.ts";
+import type { SessionState } from "../../machines/state.ts";
+import type { CompactResult, InspectionObserver, ReplyCallback, Run, RuntimeOptions } from "../api.ts";
 import type { Conversation } from "../context/conversation.ts";
+import type { AskedApproval } from "../stores/approvals.ts";
 import type { RunRequest, RunResult } from "../stores/run.ts";
-import type { SessionAddress, Stores } from "../stores/stores.ts";
+import type { SessionAddress, StoredRun, Stores } from "../stores/stores.ts";
 import type { AgentServices } from "./agent-services.ts";
 import type { EventBus } from "./event-bus.ts";
-import type { Bindings } from "./job.ts";
+
+/** The half of a run that lives only in this process. */
+export interface Bindings {
+  readonly agent: AgentServices;
+  readonly onBlockReply?: ReplyCallback;
+  readonly signal?: AbortSignal;
+  /** Called when the host has every reply so far, before a tool runs and at the end. */
+  readonly onFlush?: () => void;
+  readonly workspaceDir?: string;
+  /** The id to give the transcript, if it has to be created. */
+  readonly sessionId?: string;
+}
 
 export interface SessionDriver {
   readonly state: SessionState;
@@ -22,6 +34,8 @@ export interface SessionDriver {
   resume(): Promise<Run[]>;
   run(id: string): Run | undefined;
   activeRuns(): Run[];
+  /** The `Run` of one that is stored, which the host can follow once it is resumed. */
+  runOf(stored: StoredRun): Run;
   /** Only if it is in memory, and is what is stored. */
   conversation?(): Conversation | undefined;
 }
@@ -44,4 +58,8 @@ export interface DriverHost extends Pick<RuntimeOptions, "onBlockReply" | "onRes
   readonly bus: EventBus;
   /** Awaited where a run has ended, before its result is stored. It never rejects. */
   afterRun?(request: RunRequest, result: RunResult): Promise<void>;
+  /** Told of approvals once they are stored. */
+  onAsked?(approvals: readonly AskedApproval[]): void;
+  /** Told once a run that waits for them has no actor left. */
+  onParked?(address: SessionAddress, runId: string): void;
 }

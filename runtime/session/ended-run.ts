@@ -3,7 +3,7 @@ import type { Run } from "../api.ts";
 import type { RunRequest, RunResult } from "../stores/run.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import type { EventBus } from "./event-bus.ts";
-import { originOf } from "./job.ts";
+import { originOf } from "./request.ts";
 import { failureOf, resultOf } from "./result.ts";
 import { RunFeed } from "./run-feed.ts";
 

@@ -1,9 +1,18 @@
 // What a run writes to the transcript, and what it can read back there after a crash.
-import { type Conversation, unansweredCalls } from "../context/conversation.ts";
+import type { Conversation } from "../context/conversation.ts";
 import { noUsage } from "../context/entry-message.ts";
 import type { ModelSpec } from "../models/model.ts";
+import type { AskedApproval } from "../stores/approvals.ts";
 import type { RunReply, RunRequest } from "../stores/run.ts";
-import type { Entry, EntryBody, Message, RunMark } from "../stores/transcript.ts";
+import type {
+  AssistantMessage,
+  Entry,
+  EntryBody,
+  Message,
+  RunMark,
+  ToolCallPart,
+  ToolResultMessage,
+} from "../stores/transcript.ts";
 
 type MessageEntry = Extract<Entry, { type: "message" }>;
 
@@ -35,18 +44,36 @@ export function partialEntry(
   );
 }
 
-const OUTCOME_UNKNOWN =
-  "The outcome of this call is unknown: the run was stopped while it may have been running. It was not run again. " +
-  "Check what it did before you repeat it.";
-const NOT_RUN = "This call was not run: the run ended first.";
+/** The model's latest message, whose tool calls are the only ones that can be open. */
+export function lastCaller({ entries }: Conversation) {
+  return entries.findLast(
+    (entry): entry is MessageEntry & { message: AssistantMessage } =>
+      entry.type === "message" && entry.message.role === "assistant",
+  );
+}
 
-/** A result for each tool call that has none. */
-export function missingResults(conversation: Conversation, runId: string, mayHaveRun: (id: string) => boolean) {
-  return unansweredCalls(conversation).map(({ id: toolCallId, name: toolName }) => {
-    const content = [{ type: "text" as const, text: mayHaveRun(toolCallId) ? OUTCOME_UNKNOWN : NOT_RUN }];
-    const result = { toolCallId, toolName, content, isError: true, timestamp: Date.now() };
-    return messageEntry({ role: "toolResult", ...result }, { id: runId });
-  });
+/** The run's tool results with which the conversation ends. */
+export function lastResults({ entries }: Conversation, runId: string): ToolResultMessage[] {
+  const start = entries.findLastIndex((entry) => entry.type === "message" && entry.message.role !== "toolResult");
+  return entries
+    .slice(start + 1)
+    .flatMap((entry) =>
+      entry.type === "message" && entry.run?.id === runId ? (entry.message as ToolResultMessage) : [],
+    );
+}
+
+/** A message that makes the calls again, as the model had made them if that entry is still at hand. */
+export function callsEntry({ entries }: Conversation, calls: readonly AskedApproval[], mark: RunMark): EntryBody {
+  const found = entries.findLast((entry) => entry.id === mark.repeats);
+  const original = found?.type === "message" && found.message.role === "assistant" ? found.message : undefined;
+  const content = calls.map(
+    ({ callId: id, tool: name, args }) =>
+      original?.content.find((part) => part.type === "toolCall" && part.id === id) ??
+      ({ type: "toolCall", id, name, arguments: args } as ToolCallPart),
+  );
+  const { api = "unknown", provider = "unknown", model = "unknown" } = original ?? {};
+  const rest = { api, provider, model, usage: noUsage(), stopReason: "toolUse" as const, timestamp: Date.now() };
+  return messageEntry({ role: "assistant", content, ...rest }, mark);
 }
 
 /** Whether the run's message is stored. A result proves nothing: a run gives one to calls that others left open. */

@@ -55,18 +55,18 @@ class Lane {
   }
 }
 
-/** The seat of the run whose tool is executing. Tracking it slows all promises, so it is on only while it is needed. */
-const toolSeat = new AsyncLocalStorage<{ seat?: Seat }>();
+/** The slot of the run whose tool is executing. Tracking it slows all promises, so it is on only while it is needed. */
+const toolSlot = new AsyncLocalStorage<{ slot?: LaneSlot }>();
 let trackedTools = 0;
 
-/** A tool that sends to another session may wait for it, so its run stands up until its next model call. */
-export function freeCallersSeat(): void {
-  toolSeat.getStore()?.seat?.leave();
+/** A tool that sends to another session may wait for it, so its run gives up its slot until its next model call. */
+export function freeCallersSlot(): void {
+  toolSlot.getStore()?.slot?.leave();
 }
 
 /** One run's place in a lane that has a limit. */
-export class Seat {
-  #seated = false;
+export class LaneSlot {
+  #taken = false;
   private readonly lane: Lane;
   private readonly background: boolean;
 
@@ -76,25 +76,25 @@ export class Seat {
   }
 
   async take(signal: AbortSignal): Promise<void> {
-    if (this.#seated) return;
+    if (this.#taken) return;
     await this.lane.enter(this.background, signal);
-    this.#seated = true;
+    this.#taken = true;
   }
 
   leave(): void {
-    if (this.#seated) this.lane.leave();
-    this.#seated = false;
+    if (this.#taken) this.lane.leave();
+    this.#taken = false;
   }
 
   async runTool<T>(execute: () => Promise<T>): Promise<T> {
-    const store: { seat?: Seat } = { seat: this };
+    const store: { slot?: LaneSlot } = { slot: this };
     trackedTools += 1;
     try {
-      return await toolSeat.run(store, execute);
+      return await toolSlot.run(store, execute);
     } finally {
-      store.seat = undefined;
+      store.slot = undefined;
       trackedTools -= 1;
-      if (trackedTools === 0) toolSeat.disable();
+      if (trackedTools === 0) toolSlot.disable();
     }
   }
 }
@@ -102,21 +102,21 @@ export class Seat {
 /** Limits how many runs of a runtime go at once. */
 export class Lanes {
   readonly #lanes = new Map<string, Lane>();
-  readonly #apart = new Lane(1);
+  readonly #alone = new Lane(1);
 
   /** In the lane whose runs go one at a time. */
-  seatApart(): Seat {
-    return new Seat(this.#apart, false);
+  slotAlone(): LaneSlot {
+    return new LaneSlot(this.#alone, false);
   }
 
   /** Undefined in a lane with no limit. */
-  seatFor(request: RunRequest, settings: AgentSettings): Seat | undefined {
+  slotFor(request: RunRequest, settings: AgentSettings): LaneSlot | undefined {
     const name = request.lane ?? (request.trigger === "subagent" ? "subagent" : "main");
     const limit = name === "subagent" ? settings.subagents.maxConcurrent : settings.maxConcurrent;
     if (limit === undefined) return undefined;
     const lane = this.#lanes.get(name) ?? new Lane(limit);
     lane.limit = limit;
     this.#lanes.set(name, lane);
-    return new Seat(lane, isBackground(request));
+    return new LaneSlot(lane, isBackground(request));
   }
 }

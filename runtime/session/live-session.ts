@@ -1,270 +1,351 @@
-// A session in memory: the runs and errands that it has been given, and the backlog that it found in its store.
-import type { SessionState } from "../../machines/session.ts";
+// A session in memory: turns the host's calls into events for its chart, and the charts' states into events for the host.
+import { type Actor, type ActorRefFrom, type AnyActorRef, createActor } from "xstate";
+import { ABORTED, SUSPENDED } from "../../machines/ending.ts";
+import type { runMachine } from "../../machines/run/chart.ts";
+import { mergeable, type Queue, type QueueEntry } from "../../machines/session/queue.ts";
+import type { SessionEvent } from "../../machines/session/setup.ts";
+import { type SessionState, stateOf } from "../../machines/state.ts";
 import type { CompactResult, Run } from "../api.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
 import type { Conversation } from "../context/conversation.ts";
+import type { Mirrored } from "../pi/agent-session.ts";
 import type { RunRequest, RunResult } from "../stores/run.ts";
 import type { SessionAddress, StoredRun } from "../stores/stores.ts";
+import { sessionLogic } from "./actors.ts";
 import type { AgentServices } from "./agent-services.ts";
-import { Chart } from "./chart.ts";
-import type { DriverHost, SessionDriver } from "./driver.ts";
+import type { Bindings, DriverHost, SessionDriver } from "./driver.ts";
 import { endedRun, refusedRun } from "./ended-run.ts";
-import { Handover } from "./handover.ts";
-import { ABORTED, type Bindings, Job, SUSPENDED } from "./job.ts";
-import type { Lanes } from "./lanes.ts";
-import { failureOf } from "./result.ts";
-import { begunRuns, hasBegun } from "./resumption.ts";
-import { sessionIdOf } from "./run-feed.ts";
-import { RunQueue, type Ticket } from "./run-queue.ts";
-import { Runner } from "./runner.ts";
+import { isBackground, type Lanes } from "./lanes.ts";
+import { addBacklog, type Operation } from "./leasing.ts";
+import { LiveRun } from "./live-run.ts";
+import { ParkedRuns } from "./parked-runs.ts";
+import { isSameMessage, originOf, otherMessage } from "./request.ts";
+import { compactResultOf } from "./result.ts";
+import { RunFeed, sessionIdOf } from "./run-feed.ts";
+import { RunFollower } from "./run-follower.ts";
 import { SessionRecord } from "./session-record.ts";
+import { CLOCK } from "./task.ts";
 
 /** How many ended runs `run(id)` still finds. */
 const RECENT_RUNS = 8;
 
+export interface SessionHost extends DriverHost {
+  readonly lanes: Lanes;
+  /** Told of each actor of the session chart before it has done anything. */
+  onActor(actor: AnyActorRef): void;
+  /** Told when `isBusy` changes. */
+  onActivity(session: LiveSession): void;
+}
+
 export class LiveSession implements SessionDriver {
-  readonly chart: Chart;
-  readonly #record: SessionRecord;
-  readonly #queue = new RunQueue();
-  readonly #handover: Handover;
-  readonly #runner: Runner;
-  readonly #jobs = new Map<string, Job>();
-  readonly #recent = new Map<string, RunResult>();
-  /** The latest `delete`, while it is under way. */
-  #erasing?: Promise<void>;
-  #suspended = false;
   readonly address: SessionAddress;
+  readonly host: SessionHost;
+  readonly record: SessionRecord;
+  readonly parked: ParkedRuns;
   /** Serves the runs that come with no bindings. */
   agent: AgentServices;
-  private readonly host: DriverHost;
-  /** Told whenever the session may have become idle. */
-  private readonly onIdle: () => void;
+  /** There is none while the session only waits for approvals. */
+  actor?: Actor<typeof sessionLogic>;
+  /** It holds the lease, or has something that needs it. */
+  isBusy = false;
+  lastMessageAt = 0;
+  /** By their ids in the queue. */
+  readonly #runs = new Map<string, LiveRun>();
+  readonly #recent = new Map<string, RunResult>();
+  readonly #follower = new RunFollower(this);
+  #entries = 0;
+  #isSuspended = false;
 
-  constructor(address: SessionAddress, agent: AgentServices, host: DriverHost, lanes: Lanes, onIdle: () => void) {
+  constructor(address: SessionAddress, agent: AgentServices, host: SessionHost) {
     this.address = address;
     this.agent = agent;
     this.host = host;
-    this.onIdle = onIdle;
-    const { bus, stores, onResult } = host;
-    this.chart = new Chart(sessionIdOf(address.agentId, address.key));
-    const onChanged = () => this.#loadBacklog({ underNewLease: true });
-    const record = new SessionRecord(address.key, stores.session(address), onChanged, onIdle);
-    const handover = new Handover(record, { onResult, warn: bus.warn }, () => record.hold(() => this.#loadBacklog()));
-    this.#record = record;
-    this.#handover = handover;
-    this.#runner = new Runner({ host, lanes, record, handover, chart: this.chart, queue: this.#queue });
+    this.record = new SessionRecord(address.key, host.stores.session(address));
+    this.parked = new ParkedRuns(this.record.store.inbox);
   }
 
   get state(): SessionState {
-    return this.chart.state;
+    const state = this.actor ? stateOf(this.actor.getSnapshot()) : "idle";
+    return state === "idle" && this.parked.size > 0 ? "awaitingApproval" : state;
   }
 
-  get isBusy(): boolean {
-    return this.#jobs.size > 0 || this.#record.isHeld;
+  /** Those that have an actor. */
+  get runs(): LiveRun[] {
+    return [...this.#runs.values()];
   }
 
-  get isOwing(): boolean {
-    return this.#handover.isOwing;
+  /** It has nothing to do, and no retry is planned. */
+  get isIdle(): boolean {
+    return this.#queue.length === 0 && (this.actor?.getSnapshot().matches("idle") ?? true);
+  }
+
+  get isDeleting(): boolean {
+    return this.#queue.some(({ kind }) => kind === "delete");
   }
 
   conversation(): Conversation | undefined {
-    const record = this.#record;
+    const { record } = this;
     return record.isOpen && record.store.transcript.isAsLeft?.() ? record.conversation : undefined;
   }
 
   send(request: RunRequest, bindings: Bindings): Run {
-    const same = this.#jobs.get(request.id);
-    if (same) return same.feed.run;
+    const { address, host } = this;
+    const same = this.#find(request.id) ?? this.parked.get(request.id);
+    if (same && !isSameMessage(same.request, request))
+      return refusedRun(request, address, host.bus, otherMessage(request));
+    if (same && !same.feed.hasEnded) return same.feed.run;
     const { cap } = bindings.agent.config.messages.queue;
     // A subagent's report cannot be sent again later, and their number is limited where they start.
-    if (this.#jobs.size > cap && request.trigger !== "session") {
+    if (this.#runs.size > cap && this.#open.length > cap && request.trigger !== "session") {
       const error = new ReactorError("queue_full", `${cap} messages are waiting in this session (messages.queue.cap).`);
-      return refusedRun(request, this.address, this.host.bus, error);
+      return refusedRun(request, address, host.bus, error);
     }
-    const job = new Job(request, bindings, this.address.key, this.host.bus);
-    // Only a `delete` that came first is waited for: a later one waits for this job.
-    const erasing = this.#erasing;
-    this.#carry(job, async (ticket) => {
-      if (!job.stored) await this.#accept(job, erasing);
-      return this.#runner.answer(job, ticket);
-    });
-    return job.feed.run;
+    // It has ended, and its delivery has not.
+    if (same && !this.isDeleting) return same.feed.run;
+    this.lastMessageAt = Date.now();
+    return this.#start(this.#create(request, bindings)).feed.run;
   }
 
   async compact(request: RunRequest, bindings: Bindings, instructions: string | undefined): Promise<CompactResult> {
-    const job = new Job(request, bindings, this.address.key, this.host.bus);
-    job.compaction = { instructions };
-    this.#carry(job, (ticket) => this.#runner.compact(job, ticket));
-    const { status, error, meta } = await job.feed.run.result;
-    const { result } = job.compaction;
-    if (result) return { ok: true, compacted: true, result, meta };
-    const reason = error?.message ?? (status === "silent" ? "A summary would free nothing." : `It was ${status}.`);
-    return { ok: status === "silent", compacted: false, reason, meta };
+    const run = this.#create(request, bindings);
+    run.compaction = { instructions };
+    return compactResultOf(await this.#start(run).feed.run.result, run.compaction.result);
   }
 
   async abort(): Promise<void> {
-    const jobs = [...this.#jobs.values()];
-    for (const job of jobs) job.stop(ABORTED);
-    await Promise.all(jobs.map((job) => job.feed.run.result));
+    const open = this.#open;
+    for (const run of open) run.stop(ABORTED);
+    await Promise.all([...open.map(({ feed }) => feed.run.result), this.refuseApprovals()]);
   }
 
   reset(): Promise<void> {
-    return this.#errand(async () => this.#record.restart(await this.#workspaceRoot()));
+    return this.operate(async () => {
+      await this.refuseApprovals();
+      await this.record.restart(await this.#workspaceRoot());
+    });
   }
 
   branch(entryId: string): Promise<void> {
-    return this.#errand(async () => this.#record.branch(entryId, await this.#workspaceRoot()));
+    return this.operate(async () => this.record.branch(entryId, await this.#workspaceRoot()));
   }
 
-  prewarm(): Promise<void> {
-    return this.#record.hold(async () => {
-      if (this.#jobs.size > 0) return;
-      await this.#errand(async () =>
-        (await this.#record.open(await this.#workspaceRoot())).forEach(this.host.bus.warn),
-      );
-    });
+  async prewarm(): Promise<void> {
+    const open = async () => (await this.record.open(await this.#workspaceRoot())).forEach(this.host.bus.warn);
+    await this.operate(async () => {}, { needsTurn: false });
+    if (this.#open.length === 0) await this.operate(open);
   }
 
   delete(): Promise<void> {
-    for (const job of this.#jobs.values()) job.stop(ABORTED);
+    for (const run of this.#open) run.stop(ABORTED);
     const erase = async () => {
-      await this.#record.forget();
-      await this.#record.store.erase(this.#record.lease);
+      const { record } = this;
+      await this.refuseApprovals().catch(() => {});
+      await record.forget();
+      await record.store.erase(record.lease);
       await this.agent.toolbox.closeSession(this.address.key, { erase: true });
-      this.#handover.keepOnly([]);
+      for (const { actor } of this.runs) actor?.send({ type: "superseded" });
+      this.parked.endAll(ABORTED);
       this.#recent.clear();
     };
-    const abortBacklog = (ticket: Ticket) => {
-      for (const job of this.#queue.aheadOf(ticket)) job.stop(ABORTED);
-    };
-    const erased = this.#errand(erase, abortBacklog);
-    const over = () => {
-      if (this.#erasing === erasing) this.#erasing = undefined;
-    };
-    const erasing = erased.then(over, over);
-    this.#erasing = erasing;
-    return erased;
+    return this.operate(erase, { kind: "delete" });
   }
 
-  resume(): Promise<Run[]> {
-    const before = new Set(this.#jobs.keys());
-    return this.#record.hold(async () => {
-      await this.#loadBacklog({ insist: true });
-      return [...this.#jobs].flatMap(([id, job]) => (job.stored && !before.has(id) ? job.feed.run : []));
-    });
+  async resume(): Promise<Run[]> {
+    const before = new Set(this.#open);
+    let resumed: Run[] = [];
+    for (const { actor } of this.runs) actor?.send({ type: "delivery.due" });
+    const load = async () => {
+      await addBacklog(this);
+      resumed = this.#open.flatMap((run) => (run.stored && !before.has(run) ? run.feed.run : []));
+    };
+    await this.operate(load, { needsTurn: false });
+    return resumed;
   }
 
   run(id: string): Run | undefined {
     const result = this.#recent.get(id);
-    return this.#jobs.get(id)?.feed.run ?? (result && endedRun(result, this.host.bus));
+    return (this.#find(id) ?? this.parked.get(id))?.feed.run ?? (result && endedRun(result, this.host.bus));
   }
 
   activeRuns(): Run[] {
-    return [...this.#jobs.values()].map((job) => job.feed.run);
+    return this.#open.map(({ feed }) => feed.run);
   }
 
+  runOf({ request, result }: StoredRun): Run {
+    const known = this.run(request.id) ?? (result && endedRun(result, this.host.bus));
+    if (known) return known;
+    const feed = this.#feedFor(request);
+    feed.accepted.resolve();
+    this.parked.set(request.id, { request, feed, bindings: {} });
+    return feed.run;
+  }
+
+  /** Stops every run, and any that is sent from now on, for the next `resume()` to go on with. */
   suspend(): void {
-    this.#suspended = true;
-    // First, so that a message which cannot be stored in time is refused as `closed`, and not taken for aborted.
-    this.#record.stopWaiting();
-    for (const job of this.#jobs.values()) job.stop(SUSPENDED);
-    this.#handover.close();
+    this.#isSuspended = true;
+    if (this.actor) this.#send({ type: "suspend" });
   }
 
   /** Frees what an idle session holds. */
-  async close(): Promise<void> {
-    // An extension that writes as it shuts down takes the lease, which must start no run on the stopped chart.
-    this.suspend();
-    await Promise.all(this.activeRuns().map(({ result }) => result));
-    this.chart.close();
-    await this.#record.forget();
+  async unload(): Promise<void> {
+    await this.record.forget();
+    this.#rest();
   }
 
-  /** Whatever happens in `serve`, the job ends with one result, after its lease is given back. */
-  #carry(job: Job, serve: (ticket: Ticket) => Promise<RunResult>): void {
-    const { id } = job.request;
-    const ticket = this.#queue.join(job);
-    const stopped = new AbortController();
-    this.#jobs.set(id, job);
-    job.onStop = () => stopped.abort(new ReactorError("aborted", "The run was stopped before its message was stored."));
-    job.arm();
-    const underLease = () => {
-      if (this.#suspended) job.stop(SUSPENDED);
-      return serve(ticket).finally(() => this.#queue.leave(ticket));
-    };
-    void this.#record
-      .hold(underLease, stopped.signal)
-      .catch((error) => {
-        this.#queue.leave(ticket);
-        job.feed.accepted.reject(error);
-        if (error !== stopped.signal.reason) return this.#runner.unstarted(job, failureOf(error));
-        // What was never stored cannot be resumed.
-        return this.#runner.unstarted(job, job.ending && job.ending !== SUSPENDED ? job.ending : ABORTED);
-      })
-      .then((result) => {
-        job.disarm();
-        this.#jobs.delete(id);
-        this.#recent.delete(id);
-        this.#recent.set(id, result);
-        if (this.#recent.size > RECENT_RUNS) this.#recent.delete(this.#recent.keys().next().value ?? id);
-        job.feed.end(result);
-        this.onIdle();
-      });
+  /** Does something under the lease: between two runs, unless it needs no turn. */
+  operate(work: Operation["work"], { kind = "operation" as "operation" | "delete", needsTurn = true } = {}) {
+    const { promise, resolve, reject } = Promise.withResolvers<void>();
+    const later = (settle: () => void) => this.#follower.afterRelease(settle);
+    const operation: Operation = { work, resolve: () => later(resolve), reject: (error) => later(() => reject(error)) };
+    const input = { id: `operation-${++this.#entries}`, needsTurn, bindings: () => operation };
+    this.#send({ type: "operation.added", kind, input });
+    if (this.#isSuspended) this.suspend();
+    return promise;
   }
 
-  async #accept(job: Job, erasing: Promise<void> | undefined): Promise<void> {
-    await erasing;
-    const known = await this.#record.store.inbox.accept(this.#record.lease, job.request).catch((error) => {
-      // That code promises that the next holder has the message.
-      throw failureOf(error).code === "lease_lost" ? new ReactorError("storage", messageOf(error)) : error;
-    });
-    if (known) this.#adopt(job, known, hasBegun(known) ? "begun" : undefined);
-    // What is still owed from earlier runs goes out ahead of this one's replies.
-    if (this.#handover.isOwing) await this.#loadBacklog().catch((error) => this.host.bus.warn(messageOf(error)));
-  }
-
-  /** Queues the stored runs that are not settled, ahead of any message sent since. */
-  async #loadBacklog({ insist = false, underNewLease = false } = {}): Promise<void> {
-    const busy = new Set(this.#jobs.keys());
-    const { store, lease } = this.#record;
-    const pending = await store.inbox.pending(lease);
-    if (underNewLease) this.#handover.keepOnly(pending);
-    if (!this.agent.isCustom && pending.some(({ request, result }) => request.needsAgent && !result)) {
-      if (this.#erasing) return;
-      const remedy = `Call runtime.agent(${JSON.stringify(this.agent.id)}, options) first, or delete the session.`;
-      throw new ReactorError("needs_agent", `The session has runs to finish that need its agent's options. ${remedy}`);
+  /** Adds a run of the backlog, or moves it up if it has just been sent again. */
+  addStored(stored: StoredRun, backlog: QueueEntry["backlog"]): LiveRun | undefined {
+    const { request } = stored;
+    const sent = this.#find(request.id);
+    if (sent && isSameMessage(request, sent.request)) {
+      if (!sent.isAdmitted) {
+        sent.stored = stored;
+        this.#send({ type: "run.found", id: sent.id, backlog });
+      }
+      return undefined;
     }
-    const begun = await begunRuns(pending, store.transcript);
-    for (const stored of pending) {
-      const { id } = stored.request;
-      const job = this.#jobs.get(id);
-      const standing = begun.has(id) ? "begun" : "waiting";
-      if (job && !job.stored && underNewLease) this.#adopt(job, stored, standing);
-      if (job || busy.has(id) || this.#suspended || !this.#handover.isDue(id, insist)) continue;
-      const resumed = new Job(stored.request, { agent: this.agent }, this.address.key, this.host.bus);
-      resumed.stored = stored;
-      resumed.standing = standing;
-      this.#carry(resumed, (ticket) => this.#runner.answer(resumed, ticket));
-    }
+    if (this.#isSuspended) return undefined;
+    const parked = this.parked.get(request.id);
+    this.parked.delete(request.id);
+    const run = this.#create(request, { ...parked?.bindings, agent: this.agent }, parked?.feed);
+    run.stored = stored;
+    return this.#start(run, backlog);
   }
 
-  /** The message was sent before: the stored run is the one that counts. */
-  #adopt(job: Job, stored: StoredRun, standing: Job["standing"]): void {
-    job.stored = stored;
-    job.request = stored.request;
-    job.standing = standing;
-    if (standing) this.#queue.promote(job);
+  /** The waiting runs whose messages the run under way could answer too. */
+  get mergeable(): LiveRun[] {
+    const waiting = mergeable(this.#queue).flatMap((id) => this.#runs.get(id) ?? []);
+    // One that has waited for an approval has an answer of its own under way.
+    return waiting.filter((run) => !run.isStopped && !run.compaction && !run.result && !run.stored?.approvals);
   }
 
-  /** Runs between two runs, in its turn. */
-  #errand(work: () => Promise<void>, onHeld?: (ticket: Ticket) => void): Promise<void> {
-    const ticket = this.#queue.join();
-    const done = this.#record.hold(async () => {
-      onHeld?.(ticket);
-      await this.#queue.wait(ticket);
-      await work();
+  merge(runs: readonly LiveRun[], into: LiveRun): void {
+    for (const run of runs) run.mergedInto = into;
+    if (runs.length > 0) this.#send({ type: "runs.merged", ids: runs.map(({ id }) => id), into: into.id });
+  }
+
+  passOnMessages(from: readonly string[], to: string): void {
+    const stopped = from.flatMap((id) => this.#runs.get(id) ?? []).filter((run) => !run.isStopped && !run.result);
+    const heir = this.#runs.get(to);
+    if (!heir) return;
+    heir.messages.interrupted = stopped.flatMap(({ messages, request, compaction }) =>
+      compaction || isBackground(request) ? [] : [...messages.interrupted, request],
+    );
+  }
+
+  follow(run: LiveRun, actor: ActorRefFrom<typeof runMachine>): void {
+    this.#follower.follow(run, actor);
+  }
+
+  show(run: LiveRun): void {
+    this.#follower.show(run);
+  }
+
+  /** Its actor has ended. */
+  remove(run: LiveRun): void {
+    this.#runs.delete(run.id);
+  }
+
+  remember(result: RunResult): void {
+    this.#recent.delete(result.runId);
+    this.#recent.set(result.runId, result);
+    if (this.#recent.size > RECENT_RUNS) this.#recent.delete(this.#recent.keys().next().value ?? "");
+  }
+
+  /** The transcript as pi's extensions see it. They may write between runs too. */
+  mirror(): Mirrored {
+    const { record } = this;
+    return record.mirror((body) => {
+      const append = () => record.append([body]);
+      const stored = this.actor?.getSnapshot().matches("holding") ? append() : this.operate(append);
+      stored.catch((error) => this.host.bus.warn(`An extension's entry was not stored: ${messageOf(error)}`));
     });
-    return done.finally(() => this.#queue.leave(ticket));
+  }
+
+  /** Refuses the calls that wait for approval, of one run or of all, and resolves once their runs have ended. */
+  async refuseApprovals(runId?: string): Promise<void> {
+    const { approvals } = this.host.stores;
+    const waiting = (await approvals.waiting(this.address)).filter(
+      ({ origin }) => (runId ?? origin.runId) === origin.runId,
+    );
+    if (waiting.length === 0) return;
+    await Promise.all(waiting.map(({ id }) => approvals.decide(id, { approved: false, aborted: true })));
+    await this.resume();
+    await Promise.all(waiting.map(({ origin }) => this.#find(origin.runId)?.feed.run.result));
+  }
+
+  get #queue(): Queue {
+    return this.actor?.getSnapshot().context.queue ?? [];
+  }
+
+  /** The runs whose host is still waiting for their result. */
+  get #open(): LiveRun[] {
+    return this.runs.filter(({ feed }) => !feed.hasEnded);
+  }
+
+  #find(runId: string): LiveRun | undefined {
+    for (const run of this.#runs.values()) if (run.request.id === runId) return run;
+    return undefined;
+  }
+
+  #create(request: RunRequest, bindings: Bindings, feed = this.#feedFor(request, bindings.agent)): LiveRun {
+    return new LiveRun(this, `run-${++this.#entries}`, request, bindings, feed);
+  }
+
+  #feedFor(request: RunRequest, agent = this.agent): RunFeed {
+    const feed = new RunFeed(originOf(agent.id, this.address.key, request), this.host.bus, () => {
+      if (this.parked.get(request.id)?.feed !== feed) return this.runs.find((run) => run.feed === feed)?.stop(ABORTED);
+      this.refuseApprovals(request.id).catch((error) => feed.warn(`The run was not aborted: ${messageOf(error)}`));
+    });
+    return feed;
+  }
+
+  #start(run: LiveRun, backlog?: QueueEntry["backlog"]): LiveRun {
+    const { request, feed, bindings } = run;
+    const kind = isBackground(request) ? "background" : (request.trigger ?? "user") === "user" ? "user" : "other";
+    run.cameMidRun = this.#open.length > 0;
+    this.#runs.set(run.id, run);
+    this.#send({ type: "run.added", kind, backlog, input: run.input });
+    if (this.#isSuspended) run.stop(SUSPENDED);
+    if (bindings.signal) feed.abortOn(bindings.signal);
+    return run;
+  }
+
+  #send(event: SessionEvent): void {
+    (this.actor ?? this.#wake()).send(event);
+  }
+
+  #wake(): Actor<typeof sessionLogic> {
+    const id = sessionIdOf(this.address.agentId, this.address.key);
+    const actor = createActor(sessionLogic, { id, clock: CLOCK, input: { bindings: () => this } });
+    this.actor = actor;
+    actor.subscribe((snapshot) => {
+      this.#follower.sessionStepped();
+      const isBusy = snapshot.hasTag("leased") || snapshot.context.queue.some(({ status }) => status !== "owing");
+      // Only rows are left of a session that waits for approvals.
+      if (this.isIdle && this.parked.size > 0) queueMicrotask(() => this.#rest());
+      if (isBusy === this.isBusy) return;
+      this.isBusy = isBusy;
+      this.host.onActivity(this);
+    });
+    this.host.onActor(actor.start());
+    return actor;
+  }
+
+  #rest(): void {
+    if (!this.isIdle) return;
+    this.actor?.stop();
+    this.actor = undefined;
   }
 
   async #workspaceRoot(): Promise<string> {

@@ -1,6 +1,12 @@
+import {
+  type AnswerContext,
+  type AnswerEvent,
+  NO_TRIMS,
+  type Spend,
+  type Trims,
+} from "../../machines/answer/context.ts";
+import { type Candidate, modelOf, type Route } from "../../machines/answer/route.ts";
 import type { Failure } from "../../machines/failure.ts";
-import { type Candidate, modelOf, type Route } from "../../machines/route.ts";
-import { NO_TRIMS, type SessionEvent, type Trims } from "../../machines/run-state.ts";
 import { visibleReply } from "../../streams/visible-text.ts";
 import { timeout } from "../async/timeout.ts";
 import type { Credential } from "../auth/pool.ts";
@@ -10,9 +16,10 @@ import { ask, type CallOutcome, type CallTarget, type Question } from "../pi/ask
 import { textOf } from "../pi/events.ts";
 import type { ModelCall } from "../stores/run.ts";
 import type { AgentServices } from "./agent-services.ts";
-import type { Step } from "./chart.ts";
-import type { Job } from "./job.ts";
-import type { SessionRecord } from "./session-record.ts";
+import type { LiveRun } from "./live-run.ts";
+import type { Step } from "./task.ts";
+
+export type AnswerStep = Step<AnswerContext, AnswerEvent>;
 
 /** Rejected with by a question whose call failed or was refused. The chart has been told, and has moved on. */
 export class Unanswered extends Error {
@@ -36,18 +43,25 @@ export class ModelCaller {
   readonly #models = new Map<string, ModelSpec>();
   #chosenAt = 0;
   /** How many of `calls` have been looked through for those of tools. */
-  #counted = 0;
+  #counted: number;
   #credential?: Credential;
   #open?: OpenCall;
-  private readonly job: Job;
-  private readonly session: SessionRecord;
-  readonly calls: ModelCall[];
+  readonly #run: LiveRun;
 
-  constructor(job: Job, session: SessionRecord, calls: ModelCall[]) {
-    this.job = job;
-    this.session = session;
-    this.calls = calls;
-    this.#agent = job.bindings.agent;
+  constructor(run: LiveRun) {
+    this.#run = run;
+    this.#agent = run.bindings.agent;
+    this.#counted = run.calls.length;
+  }
+
+  /** What the run's bill comes to. Before an answer has begun, every call on it that went well made tool calls. */
+  get spent(): Spend {
+    const { calls } = this.#run;
+    return {
+      toolRounds: calls.filter(({ purpose, outcome }) => purpose === "answer" && outcome === "ok").length,
+      tokens: calls.reduce((sum, { usage }) => sum + usage.total, 0),
+      cost: calls.reduce((sum, { cost }) => sum + (cost ?? 0), 0),
+    };
   }
 
   /** The models as the chart is to know them. */
@@ -65,10 +79,11 @@ export class ModelCaller {
     return model;
   }
 
-  async chooseProfile({ state: { route } }: Step): Promise<SessionEvent> {
+  async chooseProfile({ context: { route } }: AnswerStep): Promise<AnswerEvent> {
     const model = this.model(route);
     // A session stays on the profile that has its prompt cached.
-    const prefer = route.profileId ?? this.job.request.authProfileId ?? this.session.profiles.get(model.provider);
+    const prefer =
+      route.profileId ?? this.#run.request.authProfileId ?? this.#run.session.record.profiles.get(model.provider);
     const choice = await this.#agent.profiles.choose(model, { prefer, tried: route.failedProfiles });
     this.#chosenAt = Date.now();
     if (choice.profileId !== undefined) return { type: "profile.chosen", profileId: choice.profileId };
@@ -76,7 +91,7 @@ export class ModelCaller {
     return { type: "profile.unavailable", reason: choice.reason, resetAt, now: this.#chosenAt };
   }
 
-  async retireProfile({ state: { route }, signal }: Step): Promise<SessionEvent> {
+  async retireProfile({ context: { route }, signal }: AnswerStep): Promise<AnswerEvent> {
     const { profileId = "", failure, refreshedProfiles } = route;
     const { profiles } = this.#agent;
     const refused = failure?.reason === "auth" && !refreshedProfiles.includes(profileId) && this.#credential;
@@ -87,10 +102,10 @@ export class ModelCaller {
   }
 
   /** Asks the chart for leave to make a call. Undefined if it has other plans. */
-  async begin(step: Step, purpose: ModelCall["purpose"], contextFull = false): Promise<CallTarget | undefined> {
-    const { profileId = "", level: thinkLevel } = step.state.route;
+  async begin(step: AnswerStep, purpose: ModelCall["purpose"], contextFull = false): Promise<CallTarget | undefined> {
+    const { profileId = "", level: thinkLevel } = step.context.route;
     const { profiles, settings } = this.#agent;
-    const model = this.model(step.state.route);
+    const model = this.model(step.context.route);
     this.#credential = undefined;
     try {
       this.#credential = await timeout(profiles.credential(profileId, model), { signal: step.signal });
@@ -102,29 +117,33 @@ export class ModelCaller {
     }
     if (purpose === "answer") this.#reportToolCalls(step);
     const profileFailed = profiles.failedSince(profileId, model, this.#chosenAt);
-    step.report({ type: "call.requested", profileFailed, contextFull: contextFull && !profileFailed });
-    if (step.signal.aborted) return undefined;
+    const granted = await step.ask({
+      type: "call.requested",
+      profileFailed,
+      contextFull: contextFull && !profileFailed,
+    });
+    if (!granted) return undefined;
 
     const facts = { provider: model.provider, model: model.id, profileId, purpose, thinkLevel };
     this.#open = { facts, model, startedAt: Date.now() };
-    this.job.feed.emit({ type: "call_start", ...facts });
+    this.#run.feed.emit({ type: "call_start", ...facts });
     return {
       model,
       credential: this.#credential,
       thinkLevel,
       idleTimeoutMs: settings.llm.idleTimeoutSeconds * 1000,
-      sessionId: this.session.sessionId,
-      params: this.job.request.streamParams,
+      sessionId: this.#run.session.record.sessionId,
+      params: this.#run.request.streamParams,
     };
   }
 
   /** Fails a call that was never made. */
-  refuse(step: Step, failure: Failure): void {
+  refuse(step: AnswerStep, failure: Failure): void {
     step.report({ type: "call.failed", failure, trimmable: NO_TRIMS, now: Date.now(), tokens: 0, cost: 0 });
   }
 
   /** Puts the call on the bill, and tells the chart how it went. */
-  async end(step: Step, { message, failure, aborted }: CallOutcome, trimmable: Trims = NO_TRIMS): Promise<void> {
+  async end(step: AnswerStep, { message, failure, aborted }: CallOutcome, trimmable: Trims = NO_TRIMS): Promise<void> {
     if (!this.#open) return;
     const { facts, model, startedAt } = this.#open;
     this.#open = undefined;
@@ -142,23 +161,23 @@ export class ModelCaller {
       startedAt,
       durationMs: now - startedAt,
     };
-    this.calls.push(call);
-    this.job.feed.emit({ type: "call_end", call });
+    this.#run.calls.push(call);
+    this.#run.feed.emit({ type: "call_end", call });
 
     if (aborted) return step.report({ type: "abort" });
     if (redacted) return step.report({ type: "call.failed", failure: redacted, trimmable, now, tokens, cost });
     const callsTools = message.content.some((part) => part.type === "toolCall");
     step.report({ type: "call.succeeded", callsTools, tokens, cost });
-    this.session.profiles.set(model.provider, facts.profileId);
-    this.#rememberLevels(step.state.route, model);
+    this.#run.session.record.profiles.set(model.provider, facts.profileId);
+    this.#rememberLevels(step.context.route, model);
     await this.#agent.profiles.succeeded(facts.profileId, model, startedAt);
   }
 
   /** One call with no tools, whose text is the answer. */
-  async ask(step: Step, purpose: ModelCall["purpose"], question: Question): Promise<string> {
+  async ask(step: AnswerStep, purpose: ModelCall["purpose"], question: Question): Promise<string> {
     const target = await this.begin(step, purpose);
     if (!target) throw new Unanswered();
-    const outcome = await ask(target, question, step.signal);
+    const outcome = await ask(target, question, step.signal, this.#run.session.record.pi?.hooks);
     const text = textOf(outcome.message);
     // Such an answer is capped on purpose, so reaching the cap is no failure.
     const said = /[\p{L}\p{N}]/u.test(visibleReply(text).text);
@@ -170,11 +189,11 @@ export class ModelCaller {
   }
 
   /** A tool's call goes through a chart of its own, but comes out of the run's budget. */
-  #reportToolCalls(step: Step): void {
-    for (const { purpose, usage, cost } of this.calls.slice(this.#counted)) {
+  #reportToolCalls(step: AnswerStep): void {
+    for (const { purpose, usage, cost } of this.#run.calls.slice(this.#counted)) {
       if (purpose === "image") step.report({ type: "tools.billed", tokens: usage.total, cost });
     }
-    this.#counted = this.calls.length;
+    this.#counted = this.#run.calls.length;
   }
 
   /** Only a success shows that it was the level that the model refused. */

@@ -1,5 +1,5 @@
+import type { Recovery } from "../../machines/answer/context.ts";
 import type { FailureReason } from "../../machines/failure.ts";
-import type { Recovery } from "../../machines/run-state.ts";
 import type { Notice } from "../diagnostics/runtime-event.ts";
 
 const CAUSES: Record<FailureReason, string> = {

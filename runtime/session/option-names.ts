@@ -12,7 +12,7 @@ function namesOf<Options>() {
 const OPTION_NAMES = {
   createRuntime: namesOf<RuntimeOptions>()([
     ...(["config", "stateDir", "tools", "channels", "extensions", "inspect"] as const),
-    ...(["onBlockReply", "onResult", "approveToolCall"] as const),
+    ...(["onBlockReply", "onResult", "onApproval", "approveToolCall"] as const),
   ]),
   agent: namesOf<AgentOptions>()(["workspace", "systemPrompt", "model", "auth", "tools", "toolPolicy", "budget"]),
   send: namesOf<SendOptions>()([

@@ -1,6 +1,6 @@
 // From what a host passes to `send` to the request that is stored.
 
-import { createHash, randomUUID } from "node:crypto";
+import { createHash, hash, randomUUID } from "node:crypto";
 import { inspect } from "node:util";
 import { THINK_LEVELS } from "../../machines/failure.ts";
 import type { ReplySettings } from "../../streams/reply.ts";
@@ -8,9 +8,8 @@ import { checkReplySettings } from "../../streams/settings.ts";
 import type { SendOptions } from "../api.ts";
 import type { AgentSettings } from "../config/agents.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
-import { extend } from "../config/extend.ts";
 import { checkImages } from "../sandbox/images.ts";
-import type { RunRequest } from "../stores/run.ts";
+import type { Origin, RunOptions, RunRequest } from "../stores/run.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import { checkOptionNames } from "./option-names.ts";
 import { sessionIdOf } from "./run-feed.ts";
@@ -43,14 +42,48 @@ export function requestOf(
   const id = messageId ? idFor(sessionIdOf(agentId, key), messageId) : randomUUID();
   // Nothing finds a transcript of the host's choosing again, but the host's next call.
   const resumable = file === undefined;
-  return extend(stored, {
+  return {
+    ...stored,
     messageId,
+    ...(messageId && typeof prompt === "string" && { digest: hash("sha256", prompt, "base64url") }),
     id,
     prompt,
     receivedAt: Date.now(),
     resumable,
     ...(needsAgent && { needsAgent }),
-  });
+  };
+}
+
+export function originOf(agentId: string, sessionKey: string, request: RunRequest): Origin {
+  const { id, trigger = "user", context, chat, senderId, senderName } = request;
+  return {
+    agentId,
+    sessionKey,
+    runId: id,
+    trigger,
+    ...(context !== undefined && { context }),
+    ...(chat && { chat }),
+    ...(senderId != null && { senderId }),
+    ...(senderName != null && { senderName }),
+  };
+}
+
+/** A run that names no sender is the host's own. */
+export function isOwner({ senderIsOwner, senderId, senderName }: RunOptions): boolean {
+  return senderIsOwner ?? (senderId === undefined && senderName === undefined);
+}
+
+/** Whether a message that came with a known `messageId` has the same words. One that an earlier version stored always has. */
+export function isSameMessage(known: RunRequest, sent: RunRequest): boolean {
+  return known.digest === undefined || sent.digest === undefined || known.digest === sent.digest;
+}
+
+export function otherMessage({ messageId }: RunRequest): ReactorError {
+  const remedy = "Give the new text an id of its own, or use session.edit().";
+  return new ReactorError(
+    "message_conflict",
+    `The messageId ${JSON.stringify(messageId)} was sent before with other text. ${remedy}`,
+  );
 }
 
 function idFor(sessionId: string, messageId: string): string {

@@ -1,4 +1,5 @@
-import type { Ending } from "../../machines/run-state.ts";
+import type { Ending, Failed, Fault } from "../../machines/ending.ts";
+import type { CompactResult } from "../api.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
 import type { ModelCall, Origin, RunError, RunMeta, RunReply, RunResult, Usage } from "../stores/run.ts";
 
@@ -31,6 +32,8 @@ const EXPLANATIONS: Record<string, readonly [userMessage: string, retryable: boo
   lease_lost: ["I was interrupted. If no answer follows, please try again.", false],
   queue_full: ["I am still working through your earlier messages. Please try again in a moment.", true],
   closed: ["I am shutting down. Please try again in a moment.", true],
+  message_conflict: ["I have already taken in an earlier version of that message. Please send it as a new one.", false],
+  rejected: ["I cannot take this message.", false],
   empty_prompt: ["Your message was empty.", false],
   prompt_too_long: ["Your message is too long for me. Please send less.", false],
   internal: ["Something went wrong on my side. Please try again.", true],
@@ -42,10 +45,13 @@ const START_AFRESH: Record<string, string> = {
   invalid_request: "The model could not process this conversation. Starting a new one may help.",
 };
 
-export type Failed = Extract<Ending, { status: "failed" }>;
-
 export function failureOf(error: unknown): Failed {
   return { status: "failed", code: error instanceof ReactorError ? error.code : "internal", message: messageOf(error) };
+}
+
+export function faultOf(error: unknown): Fault {
+  const { code, message } = failureOf(error);
+  return { type: "fault", code, message };
 }
 
 /** Whether an abort or the time limit ended it. */
@@ -70,7 +76,7 @@ export function resultOf(origin: Origin, facts: RunFacts): RunResult {
   const { ending, replies = [], undelivered = [], calls = [], timings = {}, sent } = facts;
   const answering = calls.findLast((call) => call.purpose === "answer");
   return {
-    status: ending.status === "done" ? (replies.length > 0 ? "answered" : "silent") : ending.status,
+    status: statusOf(ending, replies),
     ...origin,
     payloads: replies,
     ...(ending.status === "failed" && { error: errorOf(ending, undelivered) }),
@@ -93,6 +99,17 @@ export function resultOf(origin: Origin, facts: RunFacts): RunResult {
     didSendViaMessagingTool: sent?.hasSent ?? false,
     messagingToolSentTexts: sent?.sentTexts ?? [],
   };
+}
+
+function statusOf({ status }: Ending, replies: readonly RunReply[]): RunResult["status"] {
+  if (status === "done") return replies.length > 0 ? "answered" : "silent";
+  return status === "awaitingApproval" ? "suspended" : status;
+}
+
+export function compactResultOf({ status, error, meta }: RunResult, result: CompactResult["result"]): CompactResult {
+  if (result) return { ok: true, compacted: true, result, meta };
+  const reason = error?.message ?? (status === "silent" ? "A summary would free nothing." : `It was ${status}.`);
+  return { ok: status === "silent", compacted: false, reason, meta };
 }
 
 /** The result for a message that another run answered. The replies and the bill are that run's. */

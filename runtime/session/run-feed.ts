@@ -1,9 +1,9 @@
+import { setMaxListeners } from "node:events";
 import { concat, defer, type Observable, Subject } from "rxjs";
 import type { ToolActivity } from "../../streams/tool-activity.ts";
 import type { Run } from "../api.ts";
-import { extend } from "../config/extend.ts";
 import type { Notice, RunEvent } from "../diagnostics/runtime-event.ts";
-import type { Origin, RunReply, RunResult } from "../stores/run.ts";
+import type { Approval, Origin, RunReply, RunResult } from "../stores/run.ts";
 import { Audience } from "./audience.ts";
 import type { EventBus } from "./event-bus.ts";
 
@@ -17,6 +17,7 @@ export class RunFeed {
   readonly run: Run;
   readonly replies = new Replayed<RunReply>();
   readonly notices = new Replayed<Notice>();
+  readonly approvals = new Replayed<Approval>();
   readonly partials = new Subject<string>();
   readonly reasoning = new Subject<string>();
   readonly tools = new Subject<ToolActivity>();
@@ -25,6 +26,9 @@ export class RunFeed {
   readonly result = Promise.withResolvers<RunResult>();
   /** Set for a run that the runtime's subscribers have already seen through to its end. */
   quiet = false;
+  /** Its result is decided, though the host may not have it yet. */
+  hasEnded = false;
+  #signal?: AbortSignal;
   readonly #sessionId: string;
   readonly origin: Origin;
   readonly bus: EventBus;
@@ -44,13 +48,27 @@ export class RunFeed {
     return this.audience.wants("message_update") || this.bus.wants(this.#sessionId, "message_update");
   }
 
+  /** Has the host's signal abort the run, until it ends. */
+  abortOn(signal: AbortSignal): void {
+    this.#signal = signal;
+    // One signal may well serve all of a host's runs.
+    setMaxListeners(0, signal);
+    signal.addEventListener("abort", this.run.abort);
+    if (signal.aborted) this.run.abort();
+  }
+
+  ask(approvals: readonly Approval[]): void {
+    for (const approval of approvals) this.emit({ type: "approval", approval });
+  }
+
   emit(event: RunEvent): void {
+    if (event.type === "approval") this.approvals.add(event.approval);
     if (event.type === "reply") this.replies.add(event.reply);
     if (event.type === "notice") this.notices.add(event.notice);
     const shared = !this.quiet && this.bus.wants(this.#sessionId, event.type);
     if (!shared && !this.audience.wants(event.type)) return;
     const { agentId, sessionKey, runId } = this.origin;
-    const stamped = extend(event, { at: Date.now(), agentId, sessionKey, runId });
+    const stamped = { ...event, at: Date.now(), agentId, sessionKey, runId };
     this.audience.next(stamped);
     if (shared) this.bus.publish(this.#sessionId, stamped);
   }
@@ -60,10 +78,11 @@ export class RunFeed {
   }
 
   end(result: RunResult): void {
+    const { replies, notices, approvals, partials, reasoning, tools, audience } = this;
+    this.hasEnded = true;
+    this.#signal?.removeEventListener("abort", this.run.abort);
     this.emit({ type: "run_end", result });
-    for (const stream of [this.replies, this.notices, this.partials, this.reasoning, this.tools, this.audience]) {
-      stream.complete();
-    }
+    for (const stream of [replies, notices, approvals, partials, reasoning, tools, audience]) stream.complete();
     this.result.resolve(result);
   }
 }
@@ -107,6 +126,9 @@ class FedRun implements Run {
   }
   get notices$() {
     return this.#show(this.#feed.notices);
+  }
+  get approvals$() {
+    return this.#show(this.#feed.approvals);
   }
   get partials$() {
     return this.#show(this.#feed.partials);

@@ -1,16 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { timeout } from "../async/timeout.ts";
 import type { AgentSettings } from "../config/agents.ts";
-import { messageOf, ReactorError } from "../config/error.ts";
+import { ReactorError } from "../config/error.ts";
 import { Conversation } from "../context/conversation.ts";
 import { RequestView } from "../context/request.ts";
 import type { Mirrored } from "../pi/agent-session.ts";
 import type { PiAgent } from "../pi/pi-agent.ts";
 import type { Lease, SessionStore } from "../stores/stores.ts";
 import type { EntryBody, TranscriptHeader } from "../stores/transcript.ts";
-
-/** A lease that is free comes well within this, so a run that is stopped at once is still recorded. */
-const LEASE_GRACE_MS = 250;
 
 /** A session's stored state: the lease on it, and the part of its transcript that is kept in memory. */
 export class SessionRecord {
@@ -22,25 +18,13 @@ export class SessionRecord {
   #conversation?: Conversation;
   #view?: { readonly settings: AgentSettings; readonly view: RequestView };
   #stale = true;
-  #holders = 0;
   #lease?: Lease;
-  #leasing?: { readonly ready: Promise<void>; readonly cancel: AbortController };
-  #released: Promise<unknown> = Promise.resolve();
   readonly key: string;
   readonly store: SessionStore;
-  /** Runs under a new lease before anyone else, if the session may have been written meanwhile. */
-  private readonly onChanged: () => Promise<void>;
-  private readonly onReleased: () => void;
 
-  constructor(key: string, store: SessionStore, onChanged: () => Promise<void>, onReleased: () => void) {
+  constructor(key: string, store: SessionStore) {
     this.key = key;
     this.store = store;
-    this.onChanged = onChanged;
-    this.onReleased = onReleased;
-  }
-
-  get isHeld(): boolean {
-    return this.#holders > 0 || this.#lease !== undefined;
   }
 
   /** The transcript is in memory, and is what is stored. */
@@ -49,7 +33,7 @@ export class SessionRecord {
   }
 
   get lease(): Lease {
-    if (!this.#lease) throw new Error("The session is written only inside hold().");
+    if (!this.#lease) throw new Error("The session is written only while its chart holds the lease.");
     return this.#lease;
   }
 
@@ -58,53 +42,17 @@ export class SessionRecord {
     return this.#conversation;
   }
 
-  /** Runs `work` under the lease, which all holders share and the last to finish gives back. */
-  async hold<T>(work: () => Promise<T>, giveUp?: AbortSignal): Promise<T> {
-    this.#holders += 1;
-    this.#leasing ??= this.#acquire();
-    const leasing = this.#leasing;
-    try {
-      await (giveUp ? timeout(leasing.ready, { signal: giveUp, graceMs: LEASE_GRACE_MS }) : leasing.ready);
-      return await work();
-    } finally {
-      this.#holders -= 1;
-      if (this.#holders === 0) {
-        this.#leasing = undefined;
-        if (!this.#lease) leasing.cancel.abort();
-        // A lease that cannot be given back runs out by itself.
-        this.#released = leasing.ready.finally(() => this.#release()).catch(() => {});
-        await this.#released;
-        this.onReleased();
-      }
-    }
+  /** Waits for the lease, and says whether another process may have written the session since it was last held. */
+  async acquire(signal: AbortSignal): Promise<boolean> {
+    this.#lease = await this.store.acquire(signal);
+    this.#stale ||= this.#lease.changed;
+    return this.#lease.changed;
   }
 
-  /** Gives up waiting for a lease that another process holds. One that is free still comes, so messages are stored. */
-  stopWaiting(): void {
-    if (this.#lease || !this.#leasing) return;
-    const { ready, cancel } = this.#leasing;
-    const timer = setTimeout(() => cancel.abort(new ReactorError("closed", "The runtime was closed.")), LEASE_GRACE_MS);
-    const clear = () => clearTimeout(timer);
-    ready.then(clear, clear);
-  }
-
-  #acquire() {
-    const cancel = new AbortController();
-    const ready = this.#released.then(async () => {
-      this.#lease = await this.store.acquire(cancel.signal);
-      if (!this.#lease.changed && !this.#stale) return;
-      this.#stale = true;
-      await this.onChanged();
-    });
-    return { ready, cancel };
-  }
-
-  async #release(): Promise<void> {
-    try {
-      await this.#lease?.release();
-    } finally {
-      this.#lease = undefined;
-    }
+  async release(): Promise<void> {
+    const lease = this.#lease;
+    this.#lease = undefined;
+    await lease?.release();
   }
 
   /** Loads the transcript unless it is in memory, and gives a sentence for each repair that it needed. */
@@ -138,16 +86,8 @@ export class SessionRecord {
     }
   }
 
-  /** The transcript as pi's extensions see it. They may write between runs too. */
-  mirror(warn: (text: string) => void): Mirrored {
-    return {
-      sessionId: this.sessionId,
-      entries: () => this.#conversation?.entries ?? [],
-      append: (body) => {
-        const stored = this.#holders > 0 && this.#lease ? this.append([body]) : this.hold(() => this.append([body]));
-        stored.catch((error) => warn(`An extension's entry was not stored: ${messageOf(error)}`));
-      },
-    };
+  mirror(append: Mirrored["append"]): Mirrored {
+    return { sessionId: this.sessionId, entries: () => this.#conversation?.entries ?? [], append };
   }
 
   async restart(cwd: string): Promise<void> {

@@ -1,6 +1,7 @@
 /** Adds up where a run's time went. */
 export class Stopwatch {
   readonly timings: Record<string, number> = {};
+  turnBeganAt = 0;
   #phase = "queued";
   #since: number;
   #toolsRunning = 0;
@@ -12,6 +13,7 @@ export class Stopwatch {
 
   enter(phase: string): void {
     const now = Date.now();
+    this.turnBeganAt ||= now;
     this.#add(this.#phase, now - this.#since);
     this.#phase = phase;
     this.#since = now;

@@ -7,16 +7,16 @@ import { announcementOf } from "../tools/sessions/announcement.ts";
 import type { Tenant } from "../tools/sessions/session-tools.ts";
 import type { AgentServices } from "./agent-services.ts";
 import { requestOf } from "./request.ts";
-import type { FaceHost } from "./session-face.ts";
+import type { HandleHost } from "./session-handle.ts";
 
 export class Subagents {
   readonly #deleting = new Set<SessionAddress>();
-  private readonly host: FaceHost;
+  private readonly host: HandleHost;
   private readonly servicesOf: (agentId: string) => AgentServices;
   private readonly sessionOf: (agentId: string, key: string) => Session;
 
   constructor(
-    host: FaceHost,
+    host: HandleHost,
     servicesOf: (agentId: string) => AgentServices,
     sessionOf: (agentId: string, key: string) => Session,
   ) {

@@ -4,17 +4,17 @@ import type { SessionAddress } from "../stores/stores.ts";
 import type { Agents } from "./agents.ts";
 import { refusedRun } from "./ended-run.ts";
 import { requestOf, withoutNulls } from "./request.ts";
-import { type FaceHost, SessionFace } from "./session-face.ts";
+import { type HandleHost, SessionHandle } from "./session-handle.ts";
 
 /**
  * A session of an agent that is neither configured nor given options, perhaps for a misspelt id. It can be read and
  * deleted. It calls no model until the agent is known, since that would be on the keys that all share.
  */
-export class UnknownAgentSession extends SessionFace {
-  readonly #host: FaceHost;
+export class UnknownAgentSession extends SessionHandle {
+  readonly #host: HandleHost;
   readonly #agents: Agents;
 
-  constructor(host: FaceHost, address: SessionAddress, agents: Agents) {
+  constructor(host: HandleHost, address: SessionAddress, agents: Agents) {
     super(host, address, () => ({ agent: agents.services(address.agentId) }));
     this.#host = host;
     this.#agents = agents;

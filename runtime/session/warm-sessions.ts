@@ -1,125 +1,124 @@
-import type { InspectionEvent } from "xstate";
+import { SUSPENDED } from "../../machines/ending.ts";
 import type { InspectionObserver } from "../api.ts";
+import { MAX_TIMER_MS } from "../async/timeout.ts";
 import { messageOf } from "../config/error.ts";
 import type { Config } from "../config/schema.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import type { AgentServices } from "./agent-services.ts";
 import type { DriverHost, SessionDrivers } from "./driver.ts";
-import { shield } from "./guarded.ts";
-import { MAX_TIMER_MS } from "./job.ts";
+import { Inspection } from "./inspection.ts";
 import { Lanes } from "./lanes.ts";
-import { LiveSession } from "./live-session.ts";
+import { LiveSession, type SessionHost } from "./live-session.ts";
 import { sessionIdOf } from "./run-feed.ts";
-
-interface Warm {
-  readonly session: LiveSession;
-  usedAt: number;
-  inspection?: { unsubscribe(): void };
-}
 
 const idOf = ({ agentId, key, file }: SessionAddress) => (file ? `\0${file}` : sessionIdOf(agentId, key));
 
 /** The sessions of this process. Those not used for a while, or beyond the limit, are put away until next asked for. */
 export class WarmSessions implements SessionDrivers {
   /** Least recently used first. */
-  readonly #warm = new Map<string, Warm>();
-  readonly #lanes = new Lanes();
-  readonly #inspectors = new Set<(event: InspectionEvent) => void>();
+  readonly #warm = new Map<string, { readonly session: LiveSession; readonly usedAt: number }>();
+  /** Put away, but for the `Run`s that wait for an approval. */
+  readonly #parked = new Map<string, LiveSession>();
+  readonly #busy = new Set<LiveSession>();
+  readonly #host: SessionHost;
+  readonly #limits: Config["session"];
+  readonly #inspection: Inspection;
+  /** Keeps the process alive while any session is busy. */
+  readonly #keepAlive = setInterval(() => {}, MAX_TIMER_MS).unref();
   #sweeper?: NodeJS.Timeout;
   #sweepingSoon = false;
   #suspended = false;
   #onIdle?: () => void;
-  private readonly host: DriverHost;
-  private readonly limits: Config["session"];
 
   constructor(host: DriverHost, limits: Config["session"]) {
-    this.host = host;
-    this.limits = limits;
+    this.#limits = limits;
+    this.#inspection = new Inspection(host.bus, () => this.#sessions.flatMap(({ actor }) => actor ?? []));
+    this.#host = {
+      ...host,
+      lanes: new Lanes(),
+      onActor: (actor) => this.#inspection.add(actor),
+      onActivity: (session) => this.#noteActivity(session),
+    };
   }
 
   open(address: SessionAddress, agent: AgentServices): LiveSession {
-    const id = idOf(address);
-    const warm = this.#warm.get(id) ?? this.#wake(address, agent);
-    warm.session.agent = agent;
-    this.#touch(id, warm);
-    return warm.session;
+    const session = this.peek(address) ?? new LiveSession(address, agent, this.#host);
+    if (this.#suspended) session.suspend();
+    session.agent = agent;
+    this.#touch(session);
+    return session;
   }
 
   peek(address: SessionAddress): LiveSession | undefined {
-    return this.#warm.get(idOf(address))?.session;
+    const id = idOf(address);
+    return this.#warm.get(id)?.session ?? this.#parked.get(id);
   }
 
   /** Puts a session away at once. Its runs, if it has any, are suspended. */
   async discard(address: SessionAddress): Promise<void> {
-    const id = idOf(address);
-    const warm = this.#warm.get(id);
-    if (warm) await this.#putAway(id, warm);
+    const session = this.peek(address);
+    if (!session) return;
+    this.#warm.delete(idOf(address));
+    this.#parked.delete(idOf(address));
+    await this.#close(session);
   }
 
   async busy(): Promise<SessionAddress[]> {
-    return [...this.#warm.values()].flatMap(({ session }) => (session.activeRuns().length > 0 ? session.address : []));
+    return [...this.#busy].flatMap((session) => (session.activeRuns().length > 0 ? session.address : []));
   }
 
   inspect(observer: InspectionObserver): { unsubscribe(): void } {
-    const next = typeof observer === "function" ? observer : (event: InspectionEvent) => observer.next?.(event);
-    const inspector = shield(next, this.host.bus.reportSubscriber);
-    this.#inspectors.add(inspector);
-    for (const warm of this.#warm.values()) this.#attach(warm, [inspector]);
-    return {
-      unsubscribe: () => {
-        this.#inspectors.delete(inspector);
-        if (this.#inspectors.size > 0) return;
-        for (const warm of this.#warm.values()) {
-          warm.inspection?.unsubscribe();
-          warm.inspection = undefined;
-        }
-      },
-    };
+    return this.#inspection.subscribe(observer);
   }
 
   async close(timeoutMs: number): Promise<void> {
-    const sessions = () => [...this.#warm.values()].map((warm) => warm.session);
     const suspend = () => {
       this.#suspended = true;
-      for (const session of sessions()) session.suspend();
+      for (const session of this.#sessions) session.suspend();
     };
     const deadline = setTimeout(suspend, Math.min(timeoutMs, MAX_TIMER_MS));
-    for (;;) {
-      const busy = sessions().filter((session) => session.isBusy);
-      if (busy.length === 0) break;
-      await new Promise<void>((resolve) => {
-        this.#onIdle = () => {
-          while (busy.at(-1)?.isBusy === false) busy.pop();
-          if (busy.length === 0) resolve();
-        };
-      });
-    }
+    await this.#untilIdle();
     clearTimeout(deadline);
-    await Promise.all([...this.#warm].map(([id, warm]) => this.#putAway(id, warm)));
+    await Promise.all(this.#sessions.map(({ address }) => this.discard(address)));
+    // An extension may write as it shuts down.
+    await this.#untilIdle();
     clearTimeout(this.#sweeper);
+    clearInterval(this.#keepAlive);
   }
 
-  #wake(address: SessionAddress, agent: AgentServices): Warm {
-    const id = idOf(address);
-    const onIdle = () => {
-      if (this.#warm.get(id) === warm) this.#touch(id, warm);
+  get #sessions(): LiveSession[] {
+    return [...Array.from(this.#warm.values(), ({ session }) => session), ...this.#parked.values()];
+  }
+
+  async #untilIdle(): Promise<void> {
+    do {
+      if (this.#busy.size > 0) await new Promise<void>((resolve) => (this.#onIdle = resolve));
+      // The results of the last runs go out first, and their hosts may have more to do.
+      await new Promise(setImmediate);
+    } while (this.#busy.size > 0);
+  }
+
+  #noteActivity(session: LiveSession): void {
+    if (session.isBusy) this.#busy.add(session);
+    else this.#busy.delete(session);
+    if (this.peek(session.address) === session) this.#touch(session);
+    if (this.#busy.size > 0) this.#keepAlive.ref();
+    else {
+      this.#keepAlive.unref();
       this.#onIdle?.();
-    };
-    const warm: Warm = { session: new LiveSession(address, agent, this.host, this.#lanes, onIdle), usedAt: 0 };
-    if (this.#inspectors.size > 0) this.#attach(warm, this.#inspectors);
-    if (this.#suspended) warm.session.suspend();
-    return warm;
+    }
   }
 
-  #touch(id: string, warm: Warm): void {
-    warm.usedAt = Date.now();
+  #touch(session: LiveSession): void {
+    const id = idOf(session.address);
+    this.#parked.delete(id);
     this.#warm.delete(id);
-    this.#warm.set(id, warm);
-    if (this.#warm.size > this.limits.maxWarm && !this.#sweepingSoon) {
+    this.#warm.set(id, { session, usedAt: Date.now() });
+    if (this.#warm.size > this.#limits.maxWarm && !this.#sweepingSoon) {
       this.#sweepingSoon = true;
       this.#sweepIn(0);
     } else if (!this.#sweeper) {
-      this.#sweepIn(this.limits.idleMinutes * 60_000);
+      this.#sweepIn(this.#limits.idleMinutes * 60_000);
     }
   }
 
@@ -129,39 +128,32 @@ export class WarmSessions implements SessionDrivers {
   }
 
   #sweep(): void {
+    const { idleMinutes, maxWarm } = this.#limits;
     this.#sweeper = undefined;
     this.#sweepingSoon = false;
-    for (const [id, warm] of this.#warm) {
-      if (warm.session.isBusy || warm.session.isOwing) continue;
-      const rest = warm.usedAt + this.limits.idleMinutes * 60_000 - Date.now();
-      if (rest > 0 && this.#warm.size <= this.limits.maxWarm) {
+    for (const [id, { session, usedAt }] of this.#warm) {
+      if (!session.isIdle) continue;
+      const rest = usedAt + idleMinutes * 60_000 - Date.now();
+      if (rest > 0 && this.#warm.size <= maxWarm) {
         this.#sweepIn(rest);
         return;
       }
-      void this.#putAway(id, warm);
+      this.#warm.delete(id);
+      if (session.parked.size === 0) void this.#close(session);
+      else {
+        this.#parked.set(id, session);
+        session.unload().catch(this.#report);
+      }
     }
   }
 
-  async #putAway(id: string, { session }: Warm): Promise<void> {
-    this.#warm.delete(id);
-    await session.close().catch((error) => this.host.bus.warn(`Closing a session failed: ${messageOf(error)}`));
+  async #close(session: LiveSession): Promise<void> {
+    // An extension that writes as it shuts down takes the lease, which must start no run.
+    session.suspend();
+    await Promise.all(session.activeRuns().map(({ result }) => result));
+    session.parked.endAll(SUSPENDED);
+    await session.unload().catch(this.#report);
   }
 
-  /** An actor announces itself only as it starts, so those who come later are told what they missed. */
-  #attach(warm: Warm, newcomers: Iterable<(event: InspectionEvent) => void>): void {
-    const actorRef = warm.session.chart.actor;
-    warm.inspection ??= actorRef.system.inspect((event) => {
-      for (const inspector of this.#inspectors) inspector(event);
-    });
-    const base = { actorRef, rootId: actorRef.sessionId };
-    for (const inspector of newcomers) {
-      inspector({ ...base, type: "@xstate.actor" });
-      inspector({
-        ...base,
-        type: "@xstate.snapshot",
-        event: { type: "xstate.init" },
-        snapshot: actorRef.getSnapshot(),
-      });
-    }
-  }
+  readonly #report = (error: unknown): void => this.#host.bus.warn(`Closing a session failed: ${messageOf(error)}`);
 }

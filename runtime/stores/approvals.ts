@@ -1,5 +1,5 @@
 // Tool calls that wait for a person. A trigger counts each run's undecided ones in its column `parked`.
-import type { Origin } from "./run.ts";
+import type { ModelCall, Origin } from "./run.ts";
 import { bodies, digest, limitOf, type Sql } from "./sql.ts";
 import type { SessionAddress } from "./stores.ts";
 
@@ -21,6 +21,8 @@ export interface AskedApproval {
   readonly origin: Origin;
   readonly createdAt: number;
   readonly expiresAt: number;
+  /** The run's bill so far. */
+  readonly calls: readonly ModelCall[];
 }
 
 export interface Approval extends AskedApproval {

@@ -2,7 +2,7 @@
 import type { FailureReason, ThinkLevel } from "../../machines/failure.ts";
 import type { Reply, ReplySettings } from "../../streams/reply.ts";
 
-export type Trigger = "user" | "heartbeat" | "cron" | "subagent" | "session";
+export type Trigger = "user" | "heartbeat" | "cron" | "subagent" | "session" | "compaction";
 
 export type QueueMode = "followup" | "collect" | "steer" | "interrupt";
 
@@ -85,6 +85,19 @@ export interface RunReply extends Reply, Origin {
   readonly id: string;
   /** Its place in the run, from 0. */
   readonly seq: number;
+}
+
+/** A tool call that waits for a person's decision. */
+export interface Approval extends Origin {
+  readonly id: string;
+  /** The model's id for the call. */
+  readonly callId: string;
+  readonly tool: string;
+  /** Exactly what the tool will be given. */
+  readonly args: unknown;
+  /** In milliseconds since 1970. */
+  readonly createdAt: number;
+  readonly expiresAt: number;
 }
 
 export interface Usage {

@@ -85,6 +85,10 @@ export interface RunMark {
   media?: string[];
   /** On an assistant message: the runs whose messages it answers too. */
   merged?: string[];
+  /** On an assistant message: it makes again the calls of this entry, which have waited for a decision. */
+  repeats?: string;
+  /** On a tool result: the approval that its call waited for. */
+  approval?: string;
 }
 
 export type EntryBody =

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { createMachine } from "xstate";
-import { sessionMachine } from "../../machines/session.ts";
+import { sessionMachine } from "../../machines/index.ts";
 import { graphOf } from "../../visualizations/diagram/graph.ts";
 import { diagramOf } from "../../visualizations/diagram/svg.ts";
 

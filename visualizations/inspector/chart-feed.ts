@@ -1,7 +1,7 @@
 // Turns XState's inspection events into steps of the chart, each with its transition, event and context.
 import { createInspector, type StatelyInspectionEvent } from "@statelyai/inspect";
 import { type AnyActorRef, type AnyTransitionDefinition, createActor, type InspectionEvent } from "xstate";
-import { type SessionSnapshot, sessionMachine, stateOf } from "../../machines/session.ts";
+import { type SessionSnapshot, sessionMachine, stateOf } from "../../machines/index.ts";
 import type { Fact } from "./protocol.ts";
 
 export interface ChartStep {
@@ -56,7 +56,7 @@ export class ChartFeed {
     const guard = typeof taken?.guard === "string" ? taken.guard : undefined;
     return {
       ...sessionOf(actor.id),
-      runId: context.runId,
+      runId: "",
       fact: { type: "state", state, source: taken?.source.key, guard, inspection },
     };
   }

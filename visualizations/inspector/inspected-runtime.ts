@@ -29,7 +29,7 @@ interface Result {
 export type InspectedEvent = (
   | AgentEvent
   | { readonly type: "run_queued"; readonly trigger: string }
-  | { readonly type: "run_start" }
+  | { readonly type: "run_start" | "approval" }
   | { readonly type: "state"; readonly state: string }
   | ({ readonly type: "call_start" } & CallStart)
   | { readonly type: "call_end"; readonly call: CallEnd }

@@ -2,7 +2,7 @@
 
 import type { Observable } from "rxjs";
 import type { ThinkLevel } from "../../machines/failure.ts";
-import type { SessionState } from "../../machines/session.ts";
+import type { SessionState } from "../../machines/state.ts";
 import type { AgentEvent } from "../../streams/agent-event.ts";
 import type { Reply, ReplySettings } from "../../streams/reply.ts";
 import type { ToolActivity } from "../../streams/tool-activity.ts";
@@ -23,7 +23,7 @@ interface Call {
 
 export type TuiEvent = { readonly runId?: string } & (
   | AgentEvent
-  | { readonly type: "run_queued" | "run_start" | "state" }
+  | { readonly type: "run_queued" | "run_start" | "state" | "approval" }
   | ({ readonly type: "call_start" } & Call)
   | { readonly type: "call_end"; readonly call: Call & { readonly usage: { readonly total: number } } }
   | { readonly type: "notice"; readonly notice: { readonly text: string } }

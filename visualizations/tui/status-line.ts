@@ -1,5 +1,5 @@
 import { type Component, truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
-import type { SessionState } from "../../machines/session.ts";
+import type { SessionState } from "../../machines/state.ts";
 import { count } from "../figures.ts";
 import { printableLine } from "../printable.ts";
 import { accent, caution, dim, good } from "./theme.ts";

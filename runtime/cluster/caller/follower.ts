@@ -1,12 +1,11 @@
 // Keeps this process's view of its runs up to date: from the relay as things happen, and from the tables after a gap.
 import { LRUCache } from "lru-cache";
 import { Subject } from "rxjs";
-import type { Ending } from "../../../machines/run-state.ts";
-import type { SessionState } from "../../../machines/session.ts";
+import type { Ending } from "../../../machines/ending.ts";
+import type { SessionState } from "../../../machines/state.ts";
 import { messageOf } from "../../config/error.ts";
 import type { AgentServices } from "../../session/agent-services.ts";
-import type { DriverHost } from "../../session/driver.ts";
-import { type Bindings, Job } from "../../session/job.ts";
+import type { Bindings, DriverHost } from "../../session/driver.ts";
 import { RENEW_MS } from "../../stores/postgres/leases.ts";
 import type { RunRequest, RunResult } from "../../stores/run.ts";
 import { Serial } from "../../stores/serial.ts";
@@ -15,6 +14,7 @@ import type { Connection } from "../connection.ts";
 import { adoptRuns, renewCaller } from "../postgres/callers.ts";
 import { runKey, type SentRuns } from "../postgres/sent-runs.ts";
 import type { Parcel } from "../relay.ts";
+import { Job } from "./job.ts";
 import { RemoteRun } from "./remote-run.ts";
 
 /** A session that has runs which this process follows. */

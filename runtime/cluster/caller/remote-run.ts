@@ -1,10 +1,9 @@
 // A run as its sender sees it. The one caller that carries it delivers its replies; any other process only watches.
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { Ending } from "../../../machines/run-state.ts";
+import { ABORTED, type Ending } from "../../../machines/ending.ts";
 import { createOutbox } from "../../../streams/outbox.ts";
 import { messageOf } from "../../config/error.ts";
 import type { DriverHost } from "../../session/driver.ts";
-import { ABORTED, type Job } from "../../session/job.ts";
 import { errorOf, resultOf } from "../../session/result.ts";
 import type { RunReply, RunResult } from "../../stores/run.ts";
 import type { Serial } from "../../stores/serial.ts";
@@ -12,6 +11,7 @@ import type { Connection } from "../connection.ts";
 import type { Progress, RunKey, SentRuns } from "../postgres/sent-runs.ts";
 import type { Emission } from "../relay.ts";
 import { NO_WORKER_MS, START_A_WORKER } from "./errands.ts";
+import type { Job } from "./job.ts";
 
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 60_000;

@@ -1,18 +1,17 @@
 // A session that runs on whichever worker has it. What the host asks of it is stored, in the order of the calls.
 import { randomUUID } from "node:crypto";
-import type { Ending } from "../../../machines/run-state.ts";
-import type { SessionState } from "../../../machines/session.ts";
+import { ABORTED, type Ending } from "../../../machines/ending.ts";
+import type { SessionState } from "../../../machines/state.ts";
 import type { CompactResult, Run } from "../../api.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
 import type { AgentServices } from "../../session/agent-services.ts";
-import type { DriverHost, SessionDriver } from "../../session/driver.ts";
+import type { Bindings, DriverHost, SessionDriver } from "../../session/driver.ts";
 import { endedRun } from "../../session/ended-run.ts";
-import { ABORTED, type Bindings } from "../../session/job.ts";
 import { failureOf } from "../../session/result.ts";
 import { digest } from "../../stores/postgres/database.ts";
 import { sessionRow } from "../../stores/postgres/leases.ts";
 import type { RunRequest } from "../../stores/run.ts";
-import type { SessionAddress } from "../../stores/stores.ts";
+import type { SessionAddress, StoredRun } from "../../stores/stores.ts";
 import type { Connection } from "../connection.ts";
 import type { Errand, Outcome } from "../postgres/errand-rows.ts";
 import type { Sender, SentRuns } from "../postgres/sent-runs.ts";
@@ -124,6 +123,12 @@ export class RemoteSession implements SessionDriver {
     const result = follower.recent.get(this.#id + digest(id));
     const followed = follower.sessions.get(this.#id)?.runs.get(digest(id));
     return followed?.job.feed.run ?? (result && endedRun(result, host.bus));
+  }
+
+  runOf({ request }: StoredRun): Run {
+    const { run, isNew } = this.setting.follower.add(this.address, request, { agent: this.agent() });
+    if (isNew) run.follow(false);
+    return run.job.feed.run;
   }
 
   activeRuns(): Run[] {

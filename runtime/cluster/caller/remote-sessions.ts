@@ -1,9 +1,9 @@
 // The sessions of a cluster, as seen by a process that sends to them: a caller, or a worker for its subagents and jobs.
 import { setTimeout as sleep } from "node:timers/promises";
+import { SUSPENDED } from "../../../machines/ending.ts";
 import type { Run } from "../../api.ts";
 import type { AgentServices } from "../../session/agent-services.ts";
 import type { DriverHost, SessionDrivers } from "../../session/driver.ts";
-import { SUSPENDED } from "../../session/job.ts";
 import { sessionIdOf } from "../../session/run-feed.ts";
 import { sessionRow } from "../../stores/postgres/leases.ts";
 import type { SessionAddress } from "../../stores/stores.ts";

@@ -1,11 +1,13 @@
-// Paths through the session chart, found by walking the chart together with the model of its world.
+// Paths through the answer chart, found by walking the chart together with the model of its world.
 import { type AnyTransitionDefinition, fromTransition, initialTransition, transition } from "xstate";
 import { getAdjacencyMap } from "xstate/graph";
-import { modelOf } from "../../../machines/route.ts";
-import type { Ending, SessionEvent } from "../../../machines/run-state.ts";
-import { type SessionSnapshot, type SessionState, sessionMachine, stateOf } from "../../../machines/session.ts";
+import { answerMachine } from "../../../machines/answer/chart.ts";
+import type { AnswerEvent, AnswerOutput } from "../../../machines/answer/context.ts";
+import { modelOf } from "../../../machines/answer/route.ts";
+import { type Ending, failed } from "../../../machines/ending.ts";
+import { type SessionState, stateOf } from "../../../machines/state.ts";
 import { SITUATIONS, type Situation } from "./situations.ts";
-import { type Move, movesFrom, type World, worldOf } from "./world.ts";
+import { type AnswerSnapshot, inputOf, type Move, movesFrom, type World, worldOf } from "./world.ts";
 
 export interface PathStep extends Pick<Move, "event" | "label" | "answer"> {
   /** The branch that the chart took. Unset if it ignored the event. */
@@ -16,7 +18,7 @@ export interface PathStep extends Pick<Move, "event" | "label" | "answer"> {
   readonly profileId?: string;
 }
 
-/** One run, from `idle` back to `idle`. */
+/** One answer, from the choice of its first profile to a final state. */
 export interface ChartPath {
   readonly name: string;
   readonly situation: Situation;
@@ -26,21 +28,20 @@ export interface ChartPath {
 
 interface Walk {
   readonly chart: Chart;
-  readonly snapshot: SessionSnapshot;
+  readonly snapshot: AnswerSnapshot;
   readonly world: World;
   readonly steps: readonly PathStep[];
   readonly labels: readonly string[];
-  readonly ending?: Ending;
 }
 
-type Chart = typeof sessionMachine;
+type Chart = typeof answerMachine;
 
 /** Far more than any run takes, so that a chart that loops makes the search fail instead of hang. */
 const MAX_STEPS = 120;
 
 /** In each situation, the shortest path to every branch of the chart after everything that can go wrong. */
 export function chartPaths(): ChartPath[] {
-  return SITUATIONS.flatMap((situation) => pathsIn(situation, sessionMachine));
+  return SITUATIONS.flatMap((situation) => pathsIn(situation, answerMachine));
 }
 
 export function pathsIn(situation: Situation, chart: Chart): ChartPath[] {
@@ -58,7 +59,13 @@ export function pathsIn(situation: Situation, chart: Chart): ChartPath[] {
 
 /** Every edge of the graph, as the walk that ends with it, shortest first. */
 function explore(situation: Situation, chart: Chart): Walk[] {
-  const start = { chart, snapshot: initialTransition(chart)[0], world: worldOf(situation), steps: [], labels: [] };
+  const start = {
+    chart,
+    snapshot: initialTransition(chart, inputOf(situation))[0],
+    world: worldOf(situation),
+    steps: [],
+    labels: [],
+  };
   const logic = fromTransition((walk: Walk, { move }: { type: string; move: Move }) => advance(walk, move), start);
   const graph = getAdjacencyMap(logic, {
     events: ({ context: { snapshot, world } }) =>
@@ -76,9 +83,9 @@ function explore(situation: Situation, chart: Chart): Walk[] {
  * follows each failure to its end without multiplying out every mixture of them.
  */
 function likeness({ snapshot, world, labels }: Walk): string {
-  const { route, compaction, spent, ending } = snapshot.context;
+  const { route, compaction, spent } = snapshot.context;
   const last = labels.at(-1);
-  if (ending || stateOf(snapshot) === "idle") return [stateOf(snapshot), ending?.status, last].join();
+  if (snapshot.output) return [stateOf(snapshot), endingOf(snapshot.output).status, last].join();
   const inARow = labels.length - labels.findLastIndex((label) => label !== last);
   const hasBulk = world.situation.history === "long" && spent.toolRounds > 0;
   return [stateOf(snapshot), world.call, world.compacted, compaction?.cause, route.index, hasBulk, last, inARow].join();
@@ -87,28 +94,31 @@ function likeness({ snapshot, world, labels }: Walk): string {
 function advance(walk: Walk, { changes, ...move }: Move): Walk {
   if (walk.steps.length >= MAX_STEPS) throw new Error(`The chart goes round for ever in ${nameOf(walk)}.`);
   const { chart } = walk;
-  const event = move.event as SessionEvent;
+  const event = move.event as AnswerEvent;
   const [branch] = chart.getTransitionData(walk.snapshot, event);
   const [snapshot] = transition(chart, walk.snapshot, event);
-  const { route, ending = walk.ending } = snapshot.context;
+  const { route } = snapshot.context;
   const step = { ...move, transition: branch, state: stateOf(snapshot), model: modelOf(route) };
   return {
     chart,
     snapshot,
-    ending,
     world: { ...walk.world, ...changes },
     steps: [...walk.steps, { ...step, profileId: route.profileId }],
     labels: move.label ? [...walk.labels, move.label] : walk.labels,
   };
 }
 
-function isOver({ steps }: Walk): boolean {
-  return steps.at(-1)?.state === "idle";
+function isOver({ snapshot }: Walk): boolean {
+  return snapshot.status === "done";
+}
+
+function endingOf(output: AnswerOutput): Ending {
+  return output.type === "fault" ? failed(output.code, output.message) : output.ending;
 }
 
 /** From here on, all goes well. */
 function finish(walk: Walk): Pick<ChartPath, "steps" | "ending"> {
-  if (isOver(walk) && walk.ending) return { steps: walk.steps, ending: walk.ending };
+  if (walk.snapshot.output) return { steps: walk.steps, ending: endingOf(walk.snapshot.output) };
   return finish(advance(walk, movesFrom(walk.snapshot, walk.world)[0] as Move));
 }
 

@@ -1,5 +1,5 @@
 // The paths that a provider alone can bring about, as scripts that a host plays through its own integration.
-import type { SessionState } from "../../../machines/session.ts";
+import type { SessionState } from "../../../machines/state.ts";
 import type { ConfigInput } from "../../config/schema.ts";
 import type { ModelCall } from "../../stores/run.ts";
 import type { Tool } from "../../tools/tool.ts";
@@ -88,6 +88,7 @@ function scenarioOf({ name, situation, steps, ending }: ChartPath): Scenario {
     return { text: state === "compacting" ? "They talked. ".repeat(2 * (requests.length - index)) : ANSWER };
   });
   const code = ending.status === "failed" ? ending.code : undefined;
+  const states = ["preparing", "choosingProfile", ...steps.map(({ state }) => state), "recording", "idle"] as const;
   const wasCut = requests.some(({ answer }) => answer === "cut mid-answer");
   const broken = code === "truncated" ? [PARAGRAPHS[0], HALF_OF_SECOND] : wasCut ? [PARAGRAPHS[0]] : [];
   return {
@@ -99,7 +100,7 @@ function scenarioOf({ name, situation, steps, ending }: ChartPath): Scenario {
     prompt: "What do you make of it?",
     expected: {
       ...(code ? { status: "failed", code, replies: broken } : { status: "answered", replies: PARAGRAPHS }),
-      states: steps.map(({ state }) => state).filter((state, index, all) => state !== all[index - 1]),
+      states: states.filter((state, index) => state !== states[index - 1]),
       calls: requests.map(({ answer, state, model, profileId = "" }) => ({
         model: model.slice(`${PROVIDER}/`.length),
         profileId,

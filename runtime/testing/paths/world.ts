@@ -1,10 +1,17 @@
 // A model of all that surrounds the chart. It says which events can really come next, so that a path can be acted out.
-import { getNextTransitions } from "xstate";
+import { getNextTransitions, type SnapshotFrom } from "xstate";
+import type { answerMachine } from "../../../machines/answer/chart.ts";
+import {
+  type AnswerContext,
+  type AnswerEvent,
+  type AnswerInput,
+  NOTHING_SPENT,
+  type Plan,
+} from "../../../machines/answer/context.ts";
+import { modelOf } from "../../../machines/answer/route.ts";
 import { COOLING_REASONS } from "../../../machines/cooldown.ts";
 import { type FailureReason, THINK_LEVELS } from "../../../machines/failure.ts";
-import { modelOf } from "../../../machines/route.ts";
-import type { Plan, RunState, SessionEvent } from "../../../machines/run-state.ts";
-import { type SessionSnapshot, stateOf } from "../../../machines/session.ts";
+import { stateOf } from "../../../machines/state.ts";
 import {
   type Incident,
   PROVIDER,
@@ -15,6 +22,8 @@ import {
   THINK_LEVEL,
   TOOL_ROUNDS,
 } from "./situations.ts";
+
+export type AnswerSnapshot = SnapshotFrom<typeof answerMachine>;
 
 export interface World {
   readonly situation: Situation;
@@ -29,7 +38,7 @@ export interface World {
 
 /** One thing that can happen next. */
 export interface Move {
-  readonly event: SessionEvent | { readonly type: `xstate.after.${string}` };
+  readonly event: AnswerEvent | { readonly type: `xstate.after.${string}` };
   /** Unset for what happens when all goes well. */
   readonly label?: string;
   /** Set where it is the provider's answer to a request. */
@@ -44,15 +53,16 @@ export function worldOf(situation: Situation): World {
   return { situation, now: 0, call: "none", cooldowns: [], compacted: false };
 }
 
+export function inputOf(situation: Situation): AnswerInput {
+  return { plan: planOf(situation), purpose: situation.job, spent: NOTHING_SPENT, deadline: HOUR, bindings: () => {} };
+}
+
 /** The first move is the one that happens when all goes well. */
-export function movesFrom(snapshot: SessionSnapshot, world: World): Move[] {
+export function movesFrom(snapshot: AnswerSnapshot, world: World): Move[] {
   const state = stateOf(snapshot);
-  if (state === "idle") return [{ event: { type: "run.started", runId: "run", now: 0, deadline: HOUR } }];
   const interruptions: [string, Move["event"]][] = [
     ["abort", { type: "abort" }],
-    ["suspend", { type: "suspend" }],
     ["fault", { type: "fault", code: "storage", message: "The disk is full." }],
-    ["deadline", { type: "xstate.after.deadline.session.running" }],
   ];
   return [
     ...workMoves(snapshot, world),
@@ -60,14 +70,9 @@ export function movesFrom(snapshot: SessionSnapshot, world: World): Move[] {
   ];
 }
 
-function workMoves(snapshot: SessionSnapshot, world: World): Move[] {
+function workMoves(snapshot: AnswerSnapshot, world: World): Move[] {
   const { context } = snapshot;
   switch (stateOf(snapshot)) {
-    case "preparing":
-      return [
-        { event: { type: "run.prepared", plan: planOf(world.situation), job: world.situation.job } },
-        { event: { type: "answer.finished" }, label: "answered before a crash" },
-      ];
     case "choosingProfile":
       return [{ event: profileChoice(context, world), changes: { call: "none" } }];
     case "attempting":
@@ -75,10 +80,6 @@ function workMoves(snapshot: SessionSnapshot, world: World): Move[] {
       return callMoves(context, world);
     case "rotatingAuth":
       return retirements(context, world);
-    case "delivering":
-      return [{ event: { type: "replies.delivered" } }];
-    case "recording":
-      return [{ event: { type: "run.recorded" } }];
     default: {
       const timer = getNextTransitions(snapshot).find(({ eventType }) => eventType.startsWith("xstate.after."));
       const waited = stateOf(snapshot) === "backingOff" ? (context.waitMs ?? 0) : 0;
@@ -97,7 +98,7 @@ function planOf({ models, failoverOnContentFilter }: Situation): Plan {
   };
 }
 
-function profileChoice({ route }: RunState, { situation, cooldowns, now, lastGoodProfile }: World): SessionEvent {
+function profileChoice({ route }: AnswerContext, { situation, cooldowns, now, lastGoodProfile }: World): AnswerEvent {
   const cooling = cooldowns.filter(({ model = modelOf(route), until }) => model === modelOf(route) && until > now);
   const barred = [...route.failedProfiles, ...cooling.map(({ profileId }) => profileId)];
   const profileId = [route.profileId ?? lastGoodProfile, ...situation.profiles].find(
@@ -110,7 +111,7 @@ function profileChoice({ route }: RunState, { situation, cooldowns, now, lastGoo
   return { type: "profile.unavailable", reason: cooling[0]?.reason ?? "auth", now };
 }
 
-function callMoves(context: RunState, world: World): Move[] {
+function callMoves(context: AnswerContext, world: World): Move[] {
   const { compaction, route } = context;
   const { history, incidents } = world.situation;
   if (world.call === "answered") {
@@ -139,11 +140,13 @@ function callMoves(context: RunState, world: World): Move[] {
       label: "key cooled by another session",
       changes: { cooldowns: [...world.cooldowns, cooldown] },
     },
-    ...(world.toolsRan && !compaction ? [billed] : []),
+    ...(world.toolsRan && !compaction
+      ? [billed, { event: { type: "approval.needed" }, label: "tool needs approval" } as const]
+      : []),
   ];
 }
 
-function outcomeOf(answer: Incident | "ok", { route, spent }: RunState, { now, situation }: World): Move {
+function outcomeOf(answer: Incident | "ok", { route, spent }: AnswerContext, { now, situation }: World): Move {
   if (answer === "ok" || answer === "tool call") {
     const callsTools = answer === "tool call";
     const changes = {
@@ -166,7 +169,7 @@ function outcomeOf(answer: Incident | "ok", { route, spent }: RunState, { now, s
   return { event: { type: "call.failed", failure, trimmable, now, ...BILL } };
 }
 
-function retirements({ route }: RunState, { cooldowns }: World): Move[] {
+function retirements({ route }: AnswerContext, { cooldowns }: World): Move[] {
   const { profileId = "", failure, refreshedProfiles } = route;
   const reason = COOLING_REASONS.find((cooling) => cooling === failure?.reason) ?? "auth";
   const model = reason === "auth" ? undefined : modelOf(route);

@@ -1,5 +1,7 @@
-// What the session chart knows and what it is told. All of it is plain JSON: profile ids, never keys.
-import type { Failure, FailureReason, ThinkLevel } from "./failure.ts";
+// What the answer chart knows and what it is told. All of it is plain JSON: profile ids, never keys.
+import type { Ending, Fault } from "../ending.ts";
+import type { Failure, FailureReason, ThinkLevel } from "../failure.ts";
+import type { Bound } from "../task.ts";
 import { type Candidate, type Route, startRoute } from "./route.ts";
 
 export interface Spend {
@@ -18,20 +20,24 @@ export interface Plan {
   readonly failoverOnContentFilter: boolean;
 }
 
-export type Ending =
-  | { readonly status: "done" | "aborted" | "suspended" }
-  /** `code` is a failure reason if no model could answer. */
-  | { readonly status: "failed"; readonly code: string; readonly message: string; readonly blamesHistory?: boolean };
-
 export type CompactionCause = "manual" | "threshold" | "overflow";
 
-export interface RunState {
-  readonly runId: string;
-  /** The latest time that an event has told of, and the run's deadline, in epoch milliseconds. */
-  readonly now: number;
-  readonly deadline: number;
+export interface AnswerInput extends Bound {
   readonly plan: Plan;
+  /** To `compact` is to make a summary and no answer. */
+  readonly purpose: "answer" | "compact";
+  /** By the run so far, which is nothing unless it has waited for an approval. */
   readonly spent: Spend;
+  /** The run's, in epoch milliseconds. No wait for a rate limit goes past it. */
+  readonly deadline: number;
+}
+
+/** What the run is told as the answer ends. */
+export type AnswerOutput = { type: "answer.ended"; ending: Ending } | { type: "stop"; ending: Ending } | Fault;
+
+export interface AnswerContext extends AnswerInput {
+  /** The latest time that an event has told of. */
+  readonly now: number;
   /** The route of the call to be made next: the summary's while compacting, else the answer's. */
   readonly route: Route;
   /** Set while a summary is being made. It keeps the answer's route to come back to. */
@@ -46,7 +52,7 @@ export interface RunState {
   readonly continuations: number;
   /** How long to back off, when it is for a rate limit to run out. */
   readonly waitMs?: number;
-  readonly ending?: Ending;
+  readonly output?: AnswerOutput;
 }
 
 export interface Trims {
@@ -56,14 +62,12 @@ export interface Trims {
 
 type Billed = Pick<Spend, "tokens" | "cost">;
 
-export type SessionEvent =
-  | { type: "run.started"; runId: string; now: number; deadline: number }
-  | { type: "run.prepared"; plan: Plan; job: "answer" | "compact" }
+export type AnswerEvent =
   | { type: "profile.chosen"; profileId: string }
   | { type: "profile.unavailable"; reason: FailureReason; resetAt?: number; now: number }
   | { type: "profile.cooled" }
   | { type: "profile.refreshed" }
-  /** Asks leave for a model call. The chart refuses by leaving the state. */
+  /** Asks leave for a model call, which is made only on the answer `call.granted`. */
   | { type: "call.requested"; profileFailed: boolean; contextFull: boolean }
   /** The run's tools have made model calls of their own. */
   | ({ type: "tools.billed" } & Billed)
@@ -72,12 +76,11 @@ export type SessionEvent =
   | { type: "compaction.succeeded" }
   | { type: "compaction.fruitless" }
   | { type: "answer.finished" }
-  | { type: "replies.delivered" }
-  | { type: "run.recorded" }
-  /** Something local went wrong: the disk, a lock, the configuration, the host's callback. */
-  | { type: "fault"; code: string; message: string }
+  /** A tool call of the last message needs a person's decision. The others have run. */
+  | { type: "approval.needed" }
+  /** An extension has stopped pi's loop. */
   | { type: "abort" }
-  | { type: "suspend" };
+  | Fault;
 
 /** A recovery, as the chart reports it to whoever listens. */
 export interface Recovery {
@@ -97,25 +100,23 @@ export interface Recovery {
 
 export const NO_TRIMS: Trims = { reasoning: false, toolResults: false };
 
-export const NO_RUN: RunState = {
-  runId: "",
-  now: 0,
-  deadline: 0,
-  plan: { chain: [], summaryChain: [], thinkLevel: "off", budget: {}, failoverOnContentFilter: false },
-  spent: { toolRounds: 0, tokens: 0, cost: 0 },
-  route: startRoute([], "off"),
-  compaction: undefined,
-  overflowCompactions: 0,
-  compactingAhead: "possible",
-  trimmable: NO_TRIMS,
-  trimmed: NO_TRIMS,
-  continuations: 0,
-  waitMs: undefined,
-  ending: undefined,
-};
+export const NOTHING_SPENT: Spend = { toolRounds: 0, tokens: 0, cost: 0 };
+
+export function startAnswer(input: AnswerInput): AnswerContext {
+  return {
+    ...input,
+    now: 0,
+    route: startRoute(input.plan.chain, input.plan.thinkLevel),
+    overflowCompactions: 0,
+    compactingAhead: "possible",
+    trimmable: NO_TRIMS,
+    trimmed: NO_TRIMS,
+    continuations: 0,
+  };
+}
 
 /** The first part of the budget that is used up. */
-export function spentBudget({ plan, spent }: RunState): keyof Spend | undefined {
+export function spentBudget({ plan, spent }: AnswerContext): keyof Spend | undefined {
   return (["toolRounds", "tokens", "cost"] as const).find((part) => spent[part] >= (plan.budget[part] ?? Infinity));
 }
 

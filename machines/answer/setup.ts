@@ -1,11 +1,24 @@
-// The vocabulary of the session chart: its work, its questions and its bookkeeping. session.ts says how they connect.
-import { assertEvent, assign, type EventObject, enqueueActions, fromCallback, setup } from "xstate";
-import { COOLING_REASONS } from "./cooldown.ts";
-import type { Failure, FailureReason } from "./failure.ts";
+// The vocabulary of the answer chart: its work, its questions and its bookkeeping. chart.ts says how they connect.
+import { assertEvent, assign, enqueueActions, setup } from "xstate";
+import { backoffMs } from "../backoff.ts";
+import { COOLING_REASONS } from "../cooldown.ts";
+import { ABORTED, DONE, type Ending, failed } from "../ending.ts";
+import type { Failure, FailureReason } from "../failure.ts";
+import { task } from "../task.ts";
+import {
+  type AnswerContext,
+  type AnswerEvent,
+  type AnswerInput,
+  type AnswerOutput,
+  type CompactionCause,
+  charge,
+  type Recovery,
+  spentBudget,
+  type Trims,
+} from "./context.ts";
 import {
   afterSuccess,
   afterWait,
-  backoffMs,
   mayDropField,
   mayRetry,
   mayWait,
@@ -16,19 +29,8 @@ import {
   type Route,
   startRoute,
 } from "./route.ts";
-import {
-  type CompactionCause,
-  charge,
-  type Ending,
-  NO_RUN,
-  type Recovery,
-  type RunState,
-  type SessionEvent,
-  spentBudget,
-  type Trims,
-} from "./run-state.ts";
 
-type CallFailed = Extract<SessionEvent, { type: "call.failed" }>;
+type CallFailed = Extract<AnswerEvent, { type: "call.failed" }>;
 
 const TRIM_FOR: Partial<Record<FailureReason, keyof Trims>> = {
   context_overflow: "toolResults",
@@ -38,42 +40,38 @@ const MAX_OVERFLOW_COMPACTIONS = 3;
 const MAX_CONTINUATIONS = 2;
 /** Timers may fire a moment early, and a wait must not end before the cooldown does. */
 const WAIT_MARGIN_MS = 10;
+const RETRY = { firstMs: 400, maxMs: 60_000, jitter: 0.5 };
 
-/** Work reports what happened by sending the chart events, and is stopped when the chart leaves its state. */
-const work = (name: string) =>
-  fromCallback<EventObject, RunState>(() => {
-    throw new Error(`The session chart has no "${name}" actor: pass one to provide().`);
-  });
-
-const failedFor = (event: SessionEvent, ...reasons: FailureReason[]): event is CallFailed =>
+const failedFor = (event: AnswerEvent, ...reasons: FailureReason[]): event is CallFailed =>
   event.type === "call.failed" && reasons.includes(event.failure.reason);
 
 const recovery = (kind: Recovery["kind"], route: Route, from?: string, to?: string) =>
   ({ type: "recovery", kind, reason: route.failure?.reason, from, to }) as const;
 
-const failed = (code: string, message: string): { ending: Ending } => ({ ending: { status: "failed", code, message } });
+const ended = (ending: Ending): { output: AnswerOutput } => ({ output: { type: "answer.ended", ending } });
 
-export const sessionSetup = setup({
-  types: {} as { context: RunState; events: SessionEvent; emitted: Recovery & { type: "recovery" } },
+export const answerSetup = setup({
+  types: {} as {
+    input: AnswerInput;
+    output: AnswerOutput;
+    context: AnswerContext;
+    events: AnswerEvent;
+    emitted: Recovery & { type: "recovery" };
+  },
 
   actors: {
-    prepare: work("prepare"),
-    chooseProfile: work("chooseProfile"),
-    attempt: work("attempt"),
-    compact: work("compact"),
-    retireProfile: work("retireProfile"),
-    deliver: work("deliver"),
-    record: work("record"),
+    chooseProfile: task<AnswerContext>("chooseProfile"),
+    attempt: task<AnswerContext>("attempt"),
+    compact: task<AnswerContext>("compact"),
+    retireProfile: task<AnswerContext>("retireProfile"),
   },
 
   delays: {
-    deadline: ({ context }) => Math.max(0, context.deadline - context.now),
-    backoff: ({ context }) => context.waitMs ?? backoffMs(context.route.retries, Math.random()),
+    backoff: ({ context }) => context.waitMs ?? backoffMs(RETRY, context.route.retries),
   },
 
   guards: {
-    isManualCompaction: ({ context, event }) =>
-      event.type === "run.prepared" ? event.job === "compact" : context.compaction?.cause === "manual",
+    isManualCompaction: ({ context }) => context.purpose === "compact",
     isSummarising: ({ context }) => context.compaction !== undefined,
 
     isOverBudget: ({ context }) => spentBudget(context) !== undefined,
@@ -110,14 +108,10 @@ export const sessionSetup = setup({
   },
 
   actions: {
-    beginRun: assign(({ event }) => {
-      assertEvent(event, "run.started");
-      return { runId: event.runId, now: event.now, deadline: event.deadline };
-    }),
-    forgetRun: assign(NO_RUN),
-    adoptPlan: assign(({ event }) => {
-      assertEvent(event, "run.prepared");
-      return { plan: event.plan, route: startRoute(event.plan.chain, event.plan.thinkLevel) };
+    /** For the runtime to provide: shows the answer's states and recoveries to the host. */
+    follow: (_) => {},
+    grantCall: enqueueActions(({ context, enqueue }) => {
+      enqueue.sendTo(context.compaction ? "compact" : "attempt", { type: "call.granted" });
     }),
 
     noteSuccess: assign(({ context, event }) => {
@@ -211,25 +205,22 @@ export const sessionSetup = setup({
     })),
     stopCompactingAhead: assign({ compactingAhead: "useless" }),
 
-    end: assign((_, status: "done" | "aborted" | "suspended") => ({ ending: { status } })),
+    finish: assign(ended(DONE)),
+    awaitApproval: assign(ended({ status: "awaitingApproval" })),
     failForModel: assign(({ context: { route } }) => {
       const { reason = "unknown", message = "No model answered.", blamesHistory } = route.failure ?? {};
-      return { ending: { status: "failed", code: reason, message, ...(blamesHistory && { blamesHistory }) } };
+      return ended({ ...failed(reason, message), ...(blamesHistory && { blamesHistory }) });
     }),
     // With no failed call behind it, there was simply nothing to gain.
     endUncompacted: assign(({ context: { route } }) =>
-      route.failure ? failed(route.failure.reason, route.failure.message) : { ending: { status: "done" } },
+      ended(route.failure ? failed(route.failure.reason, route.failure.message) : DONE),
     ),
     failForBudget: assign(({ context }) => {
       const part = spentBudget(context) ?? "toolRounds";
-      return failed("budget", `The run used up agents.defaults.budget.${part} (${context.plan.budget[part]}).`);
+      return ended(failed("budget", `The run used up agents.defaults.budget.${part} (${context.plan.budget[part]}).`));
     }),
-    failForLength: assign(failed("truncated", "The answer was still cut off by the model's output limit.")),
-    failForDeadline: assign(failed("deadline", "The run did not finish within its time limit.")),
-    failForFault: assign(({ event }) => {
-      assertEvent(event, "fault");
-      return failed(event.code, event.message);
-    }),
+    failForLength: assign(ended(failed("truncated", "The answer was still cut off by the model's output limit."))),
+    stop: assign({ output: ({ event }) => (event.type === "fault" ? event : { type: "stop", ending: ABORTED }) }),
   },
 });
 
@@ -245,7 +236,7 @@ function trimFor(failure: Failure | undefined, trimmable: Trims, trimmed: Trims)
 }
 
 /** Summaries start on their own model if one is set, then on the model that the answer has got to. */
-function summaryRoute({ plan, route }: RunState): Route {
+function summaryRoute({ plan, route }: AnswerContext): Route {
   const others = route.chain.slice(route.index).filter(({ ref }) => !plan.summaryChain.some((own) => own.ref === ref));
   return startRoute([...plan.summaryChain, ...others], "off");
 }

@@ -1,5 +1,5 @@
 // Where the next model call goes, and what has been tried on the way. Pure functions over plain JSON.
-import { type Failure, THINK_LEVELS, type ThinkLevel } from "./failure.ts";
+import { type Failure, THINK_LEVELS, type ThinkLevel } from "../failure.ts";
 
 export interface Candidate {
   /** `provider/model`. */
@@ -36,7 +36,6 @@ export interface Route {
 
 const RETRIES_BEFORE_FALLBACK = 1;
 const RETRIES_ON_LAST_MODEL = 3;
-const FIRST_BACKOFF_MS = 400;
 const MAX_DROPPED_FIELDS = 12;
 const MAX_WAITS = 3;
 /** A second short, so that a reset of one minute is not "under a minute away" by the time that it is read. */
@@ -118,9 +117,4 @@ export function afterWait(route: Route): Route {
   const next = { ...startRoute(route.chain, route.askedLevel, reset?.index), waits: route.waits + 1, resets };
   const { level, refusedLevels, without, hasRunAway } = route;
   return next.index === route.index ? { ...next, level, refusedLevels, without, hasRunAway } : next;
-}
-
-/** Between a half and the whole of a step that doubles, so that sessions that failed together retry apart. */
-export function backoffMs(retries: number, random: number): number {
-  return Math.round(FIRST_BACKOFF_MS * 2 ** (retries - 1) * (0.5 + random / 2));
 }

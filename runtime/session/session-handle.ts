@@ -6,15 +6,14 @@ import { storedHistory } from "../context/history-pager.ts";
 import type { RunRequest } from "../stores/run.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import type { AgentServices } from "./agent-services.ts";
-import type { DriverHost, SessionDriver, SessionDrivers } from "./driver.ts";
+import type { Bindings, DriverHost, SessionDriver, SessionDrivers } from "./driver.ts";
 import { refusedRun } from "./ended-run.ts";
 import { repliesOf } from "./event-bus.ts";
-import type { Bindings } from "./job.ts";
-import { freeCallersSeat } from "./lanes.ts";
+import { freeCallersSlot } from "./lanes.ts";
 import { checkControls, checkRequest, requestOf, withOwnContext, withoutNulls } from "./request.ts";
 import { sessionIdOf } from "./run-feed.ts";
 
-export interface FaceHost extends DriverHost {
+export interface HandleHost extends DriverHost {
   readonly drivers: SessionDrivers;
   /** Set once the runtime takes no more work. */
   closed?: boolean;
@@ -25,14 +24,14 @@ export interface FaceHost extends DriverHost {
 }
 
 /** The session that a host holds. It holds nothing itself, so the session behind it can be put away and come back. */
-export class SessionFace implements Session {
+export class SessionHandle implements Session {
   readonly agentId: string;
   readonly key: string;
   readonly #address: SessionAddress;
   readonly #bind: () => Bindings;
-  readonly #host: FaceHost;
+  readonly #host: HandleHost;
 
-  constructor(host: FaceHost, address: SessionAddress, bind: () => Bindings) {
+  constructor(host: HandleHost, address: SessionAddress, bind: () => Bindings) {
     const { agentId, key } = address;
     if (typeof key !== "string") throw new TypeError(`A session key must be a string, not ${typeof key}.`);
     this.agentId = agentId;
@@ -50,7 +49,7 @@ export class SessionFace implements Session {
       checkControls(options);
       checkRequest(request, this.#agent.settings);
       const stored = withOwnContext(request);
-      freeCallersSeat();
+      freeCallersSlot();
       return this.#driver.send(stored, { signal, onBlockReply, ...this.#bind() });
     } catch (error) {
       return refusedRun(request, this.#address, this.#host.bus, error);
@@ -63,7 +62,8 @@ export class SessionFace implements Session {
 
   async compact({ instructions, ...options }: Parameters<Session["compact"]>[0] = {}): Promise<CompactResult> {
     checkControls(options);
-    return this.#driver.compact(this.#request("", options), { ...this.#bind(), signal: options.signal }, instructions);
+    const request = { ...this.#request("", options), trigger: "compaction", resumable: false } as const;
+    return this.#driver.compact(request, { ...this.#bind(), signal: options.signal }, instructions);
   }
 
   async abort(): Promise<void> {

@@ -4,8 +4,7 @@ import { type ReplyEvent, toReplyEvents } from "../../streams/pipeline.ts";
 import type { Reply } from "../../streams/reply.ts";
 import { admitMedia } from "../sandbox/media.ts";
 import type { Workspace } from "../sandbox/workspace.ts";
-import type { Delivery } from "./delivery.ts";
-import type { Job } from "./job.ts";
+import type { LiveRun } from "./live-run.ts";
 import { replySettings } from "./request.ts";
 
 export type MessageEnd = Extract<ReplyEvent, { type: "message_end" }>;
@@ -16,7 +15,7 @@ const MIN_QUOTED_CHARS = 40;
 const flatten = (words: string) => words.replace(/\s+/g, " ").trim();
 
 /** What one run says: pi's events go in, and replies, partials, reasoning and tool summaries come out. */
-export class Speech {
+export class ReplyStream {
   /** What the `message` tool has sent to this chat. */
   readonly sentTexts: string[] = [];
   /** Whether the model now speaking leaves out its opening think tag. */
@@ -29,18 +28,16 @@ export class Speech {
   #lastEnd?: MessageEnd;
   #repeatingSent = false;
   #slack = 0;
-  private readonly job: Job;
-  private readonly delivery: Delivery;
-  private readonly workspace: Workspace;
+  readonly #run: LiveRun;
+  readonly #workspace: Workspace;
   /** What the user has seen of an answer that broke off, which the next call carries on from. */
   seen: string;
 
-  constructor(job: Job, delivery: Delivery, workspace: Workspace, seen: string) {
-    this.job = job;
-    this.delivery = delivery;
-    this.workspace = workspace;
+  constructor(run: LiveRun, workspace: Workspace, seen: string) {
+    this.#run = run;
+    this.#workspace = workspace;
     this.seen = seen;
-    const { request, feed, bindings } = job;
+    const { request, feed, bindings } = run;
     const pipeline = toReplyEvents({
       currentMessageId: request.currentMessageId ?? (feed.origin.trigger === "user" ? request.messageId : undefined),
       heartbeat: request.trigger === "heartbeat",
@@ -62,7 +59,7 @@ export class Speech {
 
   /** How many characters of the model's text can wait without anyone's noticing. */
   get slack(): number {
-    return this.job.feed.wantsDeltas ? 0 : this.#slack;
+    return this.#run.feed.wantsDeltas ? 0 : this.#slack;
   }
 
   noteSent(text: string, mediaUrls: readonly string[] = []): void {
@@ -76,7 +73,7 @@ export class Speech {
 
   hear(event: AgentEvent): void {
     this.#slack = 0;
-    this.job.feed.emit(event);
+    this.#run.feed.emit(event);
     this.#events.next(event);
   }
 
@@ -97,7 +94,7 @@ export class Speech {
   }
 
   #route(event: ReplyEvent): void {
-    const { feed } = this.job;
+    const { feed } = this.#run;
     if (event.type === "reply") this.#say(event.reply);
     else if (event.type === "partial") feed.partials.next(event.text);
     else if (event.type === "reasoning") feed.reasoning.next(event.text);
@@ -107,8 +104,8 @@ export class Speech {
 
   #say(block: Reply): void {
     const reply = this.#wasSent(block.text) ? { ...block, text: "" } : block;
-    if (reply.mediaUrls?.length) this.delivery.add(this.#vetMedia(reply, reply.mediaUrls));
-    else if (reply.text) this.delivery.add(reply);
+    if (reply.mediaUrls?.length) this.#run.outbox.add(this.#vetMedia(reply, reply.mediaUrls));
+    else if (reply.text) this.#run.outbox.add(reply);
   }
 
   #wasSent(text: string): boolean {
@@ -120,9 +117,9 @@ export class Speech {
   }
 
   async #vetMedia(reply: Reply, urls: readonly string[]): Promise<Reply | undefined> {
-    const admitted = await Promise.all(urls.map((url) => admitMedia(url, this.workspace).catch(() => undefined)));
+    const admitted = await Promise.all(urls.map((url) => admitMedia(url, this.#workspace).catch(() => undefined)));
     for (const url of urls.filter((_, index) => !admitted[index])) {
-      this.job.feed.warn(`Left out the media ${JSON.stringify(url)}: it is no web address or file in the workspace.`);
+      this.#run.feed.warn(`Left out the media ${JSON.stringify(url)}: it is no web address or file in the workspace.`);
     }
     const mediaUrls = admitted.filter((url): url is string => url !== undefined && !this.#sentMedia.has(url));
     if (mediaUrls.length > 0) return { ...reply, mediaUrls };

@@ -1,0 +1,309 @@
+import { and, assign, enqueueActions, raise } from "xstate";
+import type { AnswerInput } from "../answer/context.ts";
+import { ABORTED, DONE, failed } from "../ending.ts";
+import { input } from "../task.ts";
+import { runSetup } from "./setup.ts";
+
+/**
+ * One message, from `send` until the host has its replies and its result. Its children are the answer
+ * (../answer/chart.ts), while the model works, and the delivery (../delivery/chart.ts), all along.
+ *
+ * What a crash costs depends on what is stored by then:
+ *
+ *   before `accepting` ends   nothing is promised. The host sends it again, and the same `messageId` is the same run
+ *   until `recording` ends    the run is spawned again, and `recovering` reads from the transcript how far it had got
+ *   until it is `settled`     it is spawned again with its result, and `redelivering` offers what was not confirmed
+ */
+export const runMachine = runSetup.createMachine({
+  id: "run",
+  context: ({ input }) => ({
+    ...input,
+    crashes: 0,
+    resumable: true,
+    hasLane: false,
+    hasResult: false,
+    owesReplies: false,
+    isClosing: false,
+  }),
+  entry: [
+    "follow",
+    enqueueActions(({ context: { timeoutMs }, enqueue }) => {
+      if (timeoutMs) enqueue.raise({ type: "deadline" }, { delay: timeoutMs });
+    }),
+  ],
+  invoke: {
+    id: "delivery",
+    src: "delivery",
+    input: ({ context }) => context.delivery,
+    onDone: ".settled",
+    onError: { target: ".abandoning", actions: { type: "end", params: ({ event }) => chartError(event.error) } },
+  },
+  initial: "awaitingLease",
+  on: {
+    // A state that cannot be left at once only notes why the run is to stop.
+    stop: { actions: "noteEnding" },
+    deadline: { actions: "noteEnding" },
+    "delivery.due": { actions: assign({ retry: "due" }) },
+    // The message stays in the store, and how its run ends under the next holder is what counts.
+    fault: { guard: "isLeaseLost", actions: "reportLostLease" },
+    "lease.lost": { target: ".abandoning", actions: "noteEnding" },
+  },
+  states: {
+    awaitingLease: {
+      description: "For the session's lease, without which nothing is stored.",
+      initial: "waiting",
+      on: {
+        "lease.held": [{ guard: "hasResult", target: "queued" }, { target: "accepting" }],
+        "lease.failed": [
+          { guard: "hasResult", target: "owing", actions: "postponeDelivery" },
+          { target: "refused", actions: "noteEnding" },
+        ],
+        superseded: { guard: "hasResult", target: "leftInStore" },
+      },
+      states: {
+        waiting: { always: { guard: "isStopped", target: "givingUp" } },
+        givingUp: { after: { leaseGrace: "#refused" } },
+      },
+    },
+
+    accepting: {
+      description: "Stores the message and syncs it, or finds it stored. Only then does `accepted` resolve.",
+      invoke: { src: "accept", input },
+      on: {
+        "message.accepted": { target: "accepted", actions: "noteAccepted" },
+        fault: { target: "refused", actions: "noteEnding" },
+        // The write itself says whether it came in time.
+        "lease.lost": { actions: "noteEnding" },
+      },
+    },
+
+    accepted: {
+      always: [
+        { guard: "isSettled", target: "settled" },
+        { guard: "awaitsDecision", target: "parked" },
+        { target: "queued" },
+      ],
+    },
+
+    queued: {
+      description: "Waits for its turn, unless the run under way takes its message in.",
+      entry: "joinQueue",
+      always: [
+        { guard: and(["isStopped", "hasResult"]), target: "settling" },
+        { guard: "isStopped", target: "recording" },
+      ],
+      on: {
+        "turn.granted": [
+          { guard: "resultKeepsCrashing", target: "writingOff" },
+          { guard: "hasResult", target: "redelivering" },
+          { target: "running" },
+        ],
+        merged: "merged",
+      },
+    },
+
+    merged: {
+      description: "Another run answers this message along with its own, and its result will be this one's too.",
+      always: { guard: "isStopped", target: "recording" },
+      on: {
+        "host.ended": [
+          { guard: "hostAwaitsApproval", target: "parked" },
+          { target: "recording", actions: "noteEnding" },
+        ],
+      },
+    },
+
+    running: {
+      description: "It has the session's turn.",
+      tags: "turn",
+      initial: "preparing",
+      after: { turnLimit: { target: "recording", actions: "noteEnding" } },
+      on: {
+        stop: { target: "recording", actions: "noteEnding" },
+        deadline: { target: "recording", actions: "noteEnding" },
+        fault: [
+          { guard: "isLeaseLost", actions: "reportLostLease" },
+          { target: "recording", actions: "noteEnding" },
+        ],
+      },
+      states: {
+        preparing: {
+          initial: "beginning",
+          states: {
+            beginning: {
+              always: [{ guard: "collects", target: "collecting" }, { target: "ready" }],
+            },
+            collecting: {
+              description: "Waits for a pause in the messages.",
+              invoke: { src: "awaitPause", input },
+              on: { "pause.ended": "ready" },
+            },
+            ready: {
+              always: [{ guard: "hasLane", target: "awaitingLane" }, { target: "starting" }],
+            },
+            awaitingLane: {
+              description: "Waits for a place among the runs of all sessions.",
+              invoke: { src: "enterLane", input },
+              on: { "lane.entered": "starting" },
+            },
+            starting: {
+              always: [{ guard: "wasFound", target: "recovering" }, { target: "storingMessage" }],
+            },
+            recovering: {
+              description: "Counts a start, and reads how far an earlier process had got.",
+              invoke: { src: "recover", input },
+              on: {
+                "run.recovered": [
+                  { guard: "hadEnded", target: "#recording", actions: "noteEnding" },
+                  { guard: "hostAwaitsApproval", target: "#awaitingApproval" },
+                  { guard: "cannotResume", target: "#recording", actions: { type: "end", params: ABORTED } },
+                  { guard: "keepsCrashing", target: "#recording", actions: "giveUp" },
+                  { guard: "wasAnswered", target: "#delivering", actions: { type: "end", params: DONE } },
+                  { target: "storingMessage" },
+                ],
+              },
+            },
+            storingMessage: {
+              description:
+                "Counts a start, puts the message in the transcript unless it is there, and plans the answer.",
+              invoke: { src: "prepare", input },
+              on: {
+                "run.prepared": { target: "#answering", actions: "notePlan" },
+                "message.handled": { target: "#delivering", actions: { type: "end", params: DONE } },
+              },
+            },
+          },
+        },
+
+        answering: {
+          id: "answering",
+          description: "The model and its tools work. Each reply is stored, and then passes to the delivery.",
+          invoke: {
+            id: "answer",
+            src: "answer",
+            input: ({ context: { answer, bindings } }) => ({ ...answer, bindings }) as AnswerInput,
+            onDone: { actions: raise(({ event }) => event.output) },
+            onError: { target: "#recording", actions: { type: "end", params: ({ event }) => chartError(event.error) } },
+          },
+          on: {
+            "answer.ended": [
+              { guard: "needsApproval", target: "#awaitingApproval" },
+              { target: "delivering", actions: "noteEnding" },
+            ],
+          },
+        },
+
+        delivering: {
+          id: "delivering",
+          description: "Waits until the host has every reply. If it fails to take one, so does the run.",
+          invoke: { src: "flush", input },
+          on: { "replies.delivered": "#recording" },
+        },
+      },
+    },
+
+    awaitingApproval: {
+      id: "awaitingApproval",
+      description: "Stores what is asked, and gives up its turn and its lane.",
+      entry: { type: "end", params: { status: "awaitingApproval" } },
+      invoke: { src: "askApproval", input },
+      on: {
+        "approvals.stored": "parked",
+        fault: [
+          { guard: "isLeaseLost", actions: "reportLostLease" },
+          { target: "recording", actions: "noteEnding" },
+        ],
+      },
+    },
+
+    recording: {
+      id: "recording",
+      description: "Stops the work and the offering, keeps in the transcript what the user saw, and stores the result.",
+      invoke: { src: "record", input },
+      on: {
+        "run.recorded": [
+          { guard: "isSuspended", target: "leftInStore", actions: ["noteResult", "leaveQueue"] },
+          { target: "settling", actions: "noteResult" },
+        ],
+        fault: [
+          { guard: "isLeaseLost", actions: "reportLostLease" },
+          { target: "abandoning", actions: "noteEnding" },
+        ],
+      },
+    },
+
+    redelivering: {
+      description: "It has ended before. In a turn of its own it offers the replies that are owed, and calls no model.",
+      tags: "turn",
+      invoke: { src: "redeliver", input },
+      always: { guard: "isStopped", target: "settling" },
+      on: { "replies.delivered": "settling" },
+    },
+
+    writingOff: {
+      description: "The process keeps dying in the host's callbacks, so they are not called again.",
+      invoke: { src: "writeOff", input },
+      on: { "run.settled": "settled", fault: "leftInStore" },
+    },
+
+    settling: {
+      description: "The delivery gives the host the result, and stores that nothing is owed.",
+      entry: ["leaveQueue", "endDelivery"],
+      initial: "waiting",
+      on: {
+        "delivery.postponed": {
+          target: "postponing",
+          actions: assign({ retry: ({ event }) => (event.willRetry ? "planned" : undefined) }),
+        },
+      },
+      states: {
+        waiting: { always: { guard: "isClosing", target: "closing" } },
+        closing: { after: { closingGrace: "#postponing" } },
+      },
+    },
+
+    postponing: {
+      id: "postponing",
+      description: "The host failed, not the process, so this try must not count as a crash.",
+      invoke: { src: "uncountStart", input },
+      on: { "start.uncounted": [{ guard: "willRetry", target: "owing" }, { target: "leftInStore" }] },
+    },
+
+    owing: {
+      description: "Holds no lease while the delivery backs off. A new message makes the retry due at once.",
+      entry: { type: "tellSession", params: "entry.owing" },
+      always: [
+        { guard: "isClosing", target: "leftInStore" },
+        {
+          guard: "isRetryDue",
+          target: "awaitingLease",
+          actions: [assign({ retry: undefined, ending: undefined }), { type: "tellSession", params: "entry.due" }],
+        },
+      ],
+      on: { superseded: "leftInStore" },
+    },
+
+    abandoning: {
+      description: "Stops the work, and writes nothing.",
+      invoke: { src: "stopWork", input },
+      on: { "work.stopped": "leftInStore", "lease.lost": {} },
+    },
+
+    refused: { id: "refused", type: "final", description: "The message was not stored, and `accepted` rejects." },
+    parked: {
+      type: "final",
+      entry: "leaveQueue",
+      description: "Waits for a decision with no actor, timer or lease. The decision puts it back in the backlog.",
+    },
+    leftInStore: {
+      type: "final",
+      description: "Not settled: whoever next loads the session's backlog goes on with it.",
+    },
+    settled: { type: "final" },
+  },
+});
+
+/** A guard or a delay of the host's has thrown. */
+function chartError(error: unknown) {
+  return failed("internal", error instanceof Error ? error.message : String(error));
+}
