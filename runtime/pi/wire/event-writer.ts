@@ -50,7 +50,7 @@ export class EventWriter {
   readonly #merges: boolean;
   readonly #callIds = new Set<string>();
   #queue: (string | Queued)[] = [];
-  #heard: TextEvent[] = [];
+  #heard: (TextEvent & { delta?: string })[] = [];
   #textIsOpen = false;
   #textChars = 0;
   #otherChars = 0;
@@ -82,9 +82,8 @@ export class EventWriter {
       this.#queue.push(block.queued);
     }
     const last = this.#heard.at(-1);
-    const before = last?.type === "message_update" && last.kind === block.kind ? last.delta : "";
-    if (before) this.#heard.pop();
-    this.#heard.push({ type: "message_update", kind: block.kind, delta: before + text });
+    if (last?.type === "message_update" && last.kind === block.kind) last.delta += text;
+    else this.#heard.push({ type: "message_update", kind: block.kind, delta: text });
     this.#textIsOpen ||= block.kind === "text";
   }
 

@@ -2,7 +2,7 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Failure } from "../../../machines/failure.ts";
 import { describeFailure } from "../../models/classify.ts";
 import type { WireResult } from "./exchange.ts";
-import { BROKEN_ARGUMENTS } from "./formats/split-arguments.ts";
+import { BROKEN_ARGUMENTS } from "./formats/tool-calls.ts";
 
 const LENGTH: Failure = { reason: "length", message: "The model reached its output limit." };
 const REFUSAL: Failure = { reason: "content_filter", message: "The provider refused to answer (content filter)." };

@@ -81,10 +81,14 @@ test.each<[string | undefined, number, string]>([
   [undefined, 400, "max_completion_tokens must be at most 4096."],
   [undefined, 400, "Invalid value: 'this server does not support tools'."],
   [undefined, 400, "Unknown field: seed"],
+  [undefined, 400, "unknown field `seed`, expected one of `store`, `tools`"],
+  [undefined, 400, "Unknown fields: seed. Use temperature instead."],
   [undefined, 400, "Unknown field: restore"],
 ])("the unsupported field is %s in %s %s", (field, status, text) => {
-  const failure = describeFailure({ text, status, fields, now: 0 });
-  expect([failure.reason, failure.field]).toEqual([field ? "unsupported_field" : "invalid_request", field]);
+  for (const body of [text, JSON.stringify({ error: { message: text, type: "invalid_request_error", code: 400 } })]) {
+    const failure = describeFailure({ text: body, status, fields, now: 0 });
+    expect([failure.reason, failure.field]).toEqual([field ? "unsupported_field" : "invalid_request", field]);
+  }
 });
 
 test("a field that was not sent cannot be left out", () => {

@@ -3,7 +3,7 @@ import type { Block, Format } from "../event-writer.ts";
 import { counts, type Fields, fields, jsonIn, objects, string, textIn } from "../json.ts";
 import { checkLimit } from "../limits.ts";
 import { readFinish } from "./finish.ts";
-import { splitArguments } from "./split-arguments.ts";
+import { splitArguments } from "./tool-calls.ts";
 
 /** A block that has begun. pi knows it by a `position` of ours, since the server's index may be used twice. */
 interface Open {

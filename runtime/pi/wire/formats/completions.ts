@@ -3,7 +3,7 @@ import type { Block, EventWriter, Format } from "../event-writer.ts";
 import { counts, type Fields, fields, isFields, jsonIn, objects, string, textIn } from "../json.ts";
 import { checkLimit } from "../limits.ts";
 import { readFinish } from "./finish.ts";
-import { splitArguments } from "./split-arguments.ts";
+import { callsIn, splitArguments } from "./tool-calls.ts";
 
 /** Some servers send the same reasoning under two of these names. pi sends it back under the one that it came by. */
 const REASONING_FIELDS = ["reasoning_content", "reasoning", "reasoning_text"];
@@ -49,7 +49,7 @@ function completionsWith(thinkingDelta: (field: string, thought: string) => Fiel
         else if (!field) think(textIn(part.thinking ?? part.summary ?? part.text));
       }
       if (string(delta.refusal)) writer.finishAs("refusal");
-      for (const piece of objects(delta.tool_calls)) calls.read(piece);
+      for (const piece of callsIn(delta.tool_calls)) calls.read(piece);
       if (isFields(delta.function_call)) calls.read({ function: delta.function_call });
     }
 

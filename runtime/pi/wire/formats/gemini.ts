@@ -2,7 +2,7 @@
 import type { Block, Format } from "../event-writer.ts";
 import { counts, type Fields, fields, isFields, jsonIn, objects, string, textIn } from "../json.ts";
 import { readFinish } from "./finish.ts";
-import { argumentObjects } from "./split-arguments.ts";
+import { argumentObjects } from "./tool-calls.ts";
 
 const chunkOf = (part: Fields) => ({ candidates: [{ content: { role: "model", parts: [part] } }] });
 

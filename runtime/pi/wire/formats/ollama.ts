@@ -1,7 +1,7 @@
 // The lines of an answer from Ollama's /api/chat. A tool call comes whole, in one of them.
 import type { Block, Format } from "../event-writer.ts";
-import { counts, fields, jsonIn, objects, string, textIn } from "../json.ts";
-import { argumentObjects } from "./split-arguments.ts";
+import { counts, fields, jsonIn, string, textIn } from "../json.ts";
+import { argumentObjects, callsIn } from "./tool-calls.ts";
 
 export const ollama: Format = (writer) => {
   let current: Block | undefined;
@@ -20,7 +20,7 @@ export const ollama: Format = (writer) => {
       const { thinking, content, tool_calls } = fields(message);
       add("thinking", textIn(thinking));
       add("text", textIn(content));
-      for (const call of objects(tool_calls)) {
+      for (const call of callsIn(tool_calls)) {
         const { name, arguments: given } = fields(call.function);
         writer.endText();
         current = writer.open("arguments");

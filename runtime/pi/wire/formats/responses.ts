@@ -1,7 +1,7 @@
 // OpenAI's responses. Each item is announced, streamed, and given again whole, and servers leave out any of the three.
 import type { Block, Format } from "../event-writer.ts";
 import { counts, type Fields, fields, jsonIn, objects, string, textIn } from "../json.ts";
-import { splitArguments } from "./split-arguments.ts";
+import { splitArguments } from "./tool-calls.ts";
 
 /** An item that has begun. pi knows it by a `position` of ours, since the server's index may be used twice. */
 interface Item {

@@ -3,7 +3,7 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { FAILURE_REASONS } from "../../../../machines/failure.ts";
 import { wireApi } from "../../../../runtime/pi/wire/apis.ts";
 import { EventWriter } from "../../../../runtime/pi/wire/event-writer.ts";
-import { splitArguments } from "../../../../runtime/pi/wire/formats/split-arguments.ts";
+import { splitArguments } from "../../../../runtime/pi/wire/formats/tool-calls.ts";
 import { ResponseReader } from "../../../../runtime/pi/wire/response-reader.ts";
 import { callDirect, modelAt, rawServer } from "./calls.ts";
 import { ANSWERS, delta, sse } from "./streams.ts";

@@ -6,6 +6,13 @@ export const BROKEN_ARGUMENTS = {
   message: "The model sent a tool call whose arguments are no whole JSON object.",
 } as const;
 
+/** A list of tool calls. One that cannot be read fails the message, which would be wrong without it. */
+export function callsIn(list: unknown): Fields[] {
+  const calls = list ? [list].flat().filter(Boolean) : [];
+  if (calls.every(isFields)) return calls;
+  throw new CallFailed({ reason: "unknown", message: "The provider sent a tool call that is no object." });
+}
+
 /**
  * The arguments of each call in what a server sent as those of one. Parallel calls that share an index and an id
  * arrive as `{"a":1}{"a":2}`. So do `{}` before the real arguments, and the whole of them once more at the end, and
