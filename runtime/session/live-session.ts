@@ -115,12 +115,12 @@ export class LiveSession implements SessionDriver {
   async abort(): Promise<void> {
     const open = this.#open;
     for (const run of open) run.stop(ABORTED);
-    await Promise.all([...open.map(({ feed }) => feed.run.result), this.refuseApprovals()]);
+    await Promise.all([...open.map(({ feed }) => feed.run.result), this.#refuseApprovals(() => this.resume())]);
   }
 
   reset(): Promise<void> {
     return this.operate(async () => {
-      await this.refuseApprovals();
+      await this.#refuseApprovals(() => addBacklog(this));
       await this.record.restart(await this.#workspaceRoot());
     });
   }
@@ -139,7 +139,7 @@ export class LiveSession implements SessionDriver {
     for (const run of this.#open) run.stop(ABORTED);
     const erase = async () => {
       const { record } = this;
-      await this.refuseApprovals().catch(() => {});
+      await this.#refuseApprovals(() => addBacklog(this));
       await record.forget();
       await record.store.erase(record.lease);
       await this.agent.toolbox.closeSession(this.address.key, { erase: true });
@@ -273,14 +273,14 @@ export class LiveSession implements SessionDriver {
   }
 
   /** Refuses the calls that wait for approval, of one run or of all, and resolves once their runs have ended. */
-  async refuseApprovals(runId?: string): Promise<void> {
+  async #refuseApprovals(resume: () => Promise<unknown>, runId?: string): Promise<void> {
     const { approvals } = this.host.stores;
     const waiting = (await approvals.waiting(this.address)).filter(
       ({ origin }) => (runId ?? origin.runId) === origin.runId,
     );
     if (waiting.length === 0) return;
     await Promise.all(waiting.map(({ id }) => approvals.decide(id, { approved: false, aborted: true })));
-    await this.resume();
+    await resume();
     await Promise.all(waiting.map(({ origin }) => this.#find(origin.runId)?.feed.run.result));
   }
 
@@ -305,7 +305,9 @@ export class LiveSession implements SessionDriver {
   #feedFor(request: RunRequest, agent = this.agent): RunFeed {
     const feed = new RunFeed(originOf(agent.id, this.address.key, request), this.host.bus, () => {
       if (this.parked.get(request.id)?.feed !== feed) return this.runs.find((run) => run.feed === feed)?.stop(ABORTED);
-      this.refuseApprovals(request.id).catch((error) => feed.warn(`The run was not aborted: ${messageOf(error)}`));
+      this.#refuseApprovals(() => this.resume(), request.id).catch((error) =>
+        feed.warn(`The run was not aborted: ${messageOf(error)}`),
+      );
     });
     return feed;
   }

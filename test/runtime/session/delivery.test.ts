@@ -102,3 +102,25 @@ test("onResult may send to the same session and wait for it", async () => {
   bot.session.send("one", { context: "first" });
   await vi.waitFor(() => expect(results.sort()).toEqual(["first", "second"]), 10_000);
 });
+
+test("the session is `delivering` while a reply is offered again", async () => {
+  const during: unknown[] = [];
+  const bot: any = await startBot({
+    onBlockReply() {
+      if (during.push(states.at(-1)) === 1) throw new Error("chat is down");
+    },
+  });
+  const states = collect(bot.session.state$);
+  await bot.session.send("Go").result;
+  await vi.waitFor(() => expect([during.slice(1), states.at(-1)]).toEqual([["delivering"], "idle"]), 10_000);
+});
+
+test("a compaction by hand is billed to onResult", async () => {
+  const onResult = vi.fn();
+  const { session, runtime } = await startBot({ onResult, defaults: { compaction: { keepRecentTokens: 10 } } });
+  for (const turn of [1, 2, 3, 4, 5]) await session.send(`${turn} ${"word ".repeat(300)}`).result;
+  const { compacted, meta } = await session.compact();
+  await runtime.close();
+  expect([compacted, meta.calls[0].purpose]).toEqual([true, "summary"]);
+  expect(onResult).toHaveBeenLastCalledWith(expect.objectContaining({ trigger: "compaction", meta }));
+});

@@ -62,3 +62,26 @@ test("a closed runtime takes no more messages", async () => {
   await runtime.close();
   expect((await session.send("Hi").result).error?.code).toBe("closed");
 });
+
+test("a known messageId with other text is refused: under way, ended, and after a restart", async () => {
+  const { session, runtime, restart, provider } = await startBot({
+    steps: ["Old.", { end: "stall" }],
+    respond: "Resumed.",
+  });
+  const expectRefused = async (run: any) => {
+    await expect(run.accepted).rejects.toMatchObject({ code: "message_conflict" });
+    expect(await run.result).toMatchObject({ status: "failed", payloads: [], error: { code: "message_conflict" } });
+  };
+  const first = session.send("one", { messageId: "1" });
+  await expectRefused(session.send("one, edited", { messageId: "1" }));
+  await first.result;
+  await expectRefused(session.send("one, edited", { messageId: "1" }));
+  session.send("two", { messageId: "2" });
+  await provider.received(2);
+  await runtime.close({ timeoutMs: 0 });
+
+  const next = (await restart()).session("chat");
+  await expectRefused(next.send("two, edited", { messageId: "2" }));
+  expect((await next.send("one", { messageId: "1" }).result).payloads).toMatchObject([{ text: "Old." }]);
+  expect((await next.send("two", { messageId: "2" }).result).payloads).toMatchObject([{ text: "Resumed." }]);
+});
