@@ -50,13 +50,14 @@ function refusing(handler: Handler, path: string): Handler {
 
 /** Misses the events that come while it is overdue, or each delta would wait out the limit. What it returns is dropped. */
 function watcher(handler: Handler, timeoutMs: number): Handler {
-  let isBusy = false;
+  let overdue = 0;
   return async (...args) => {
-    if (isBusy) return;
-    isBusy = true;
-    const work = handler(...args).finally(() => {
-      isBusy = false;
+    if (overdue > 0) return;
+    const work = handler(...args);
+    await timeout(work, { ms: timeoutMs }).catch((error) => {
+      overdue++;
+      void Promise.allSettled([work]).then(() => overdue--);
+      throw error;
     });
-    await timeout(work, { ms: timeoutMs });
   };
 }

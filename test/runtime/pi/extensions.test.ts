@@ -2,7 +2,7 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { startBot, textsOf, toolNamed } from "../../support/bot.ts";
+import { gate, startBot, textsOf, toolNamed } from "../../support/bot.ts";
 import { scratch } from "../../support/scratch.ts";
 
 afterEach(() => vi.unstubAllEnvs());
@@ -116,6 +116,16 @@ test("hooks that watch hear each step once, and can neither add entries nor ask 
   expect(JSON.stringify(provider.requests)).not.toContain("ADDED");
 });
 
+test("agent_settled fires once a run, however many attempts it takes", async () => {
+  const settled = vi.fn();
+  const { session } = await startBot({
+    extensions: [on("agent_settled", settled)],
+    steps: [{ fail: "overloaded" }, "Done."],
+  });
+  await session.send("Go").result;
+  await vi.waitFor(() => expect(settled.mock.calls.map(([{ aborted }]) => aborted)).toEqual([false]));
+});
+
 test.each([
   ["throws", broken],
   ["hangs", () => new Promise(() => {})],
@@ -129,4 +139,33 @@ test.each([
   expect([provider.requestCount, later.mock.calls.length]).toEqual([0, 0]);
   await session.send("Hello").result;
   expect(JSON.stringify(provider.requests[0].body)).not.toContain("Card 4111");
+});
+
+test("a steering message that is refused fails alone", async () => {
+  const { opened, open } = gate();
+  const { session, provider } = await startBot({
+    extensions: [on("input", ({ text }) => (text.includes("4111") ? broken() : undefined))],
+    steps: [{ ...LOOK, gate: opened }, "Done."],
+    tools: [toolNamed("look")],
+  });
+  const run = session.send("Go");
+  await provider.received(1);
+  const steering = session.steer("Card 4111");
+  await steering.accepted;
+  open();
+  expect([await textsOf(run), (await steering.result).error?.code]).toEqual([["Done."], "rejected"]);
+  expect(JSON.stringify(provider.requests)).not.toContain("Card 4111");
+});
+
+test("before_provider_request sees the calls for a summary too, also in a session that was put away", async () => {
+  const mask = ({ payload }: any) => JSON.parse(JSON.stringify(payload).replaceAll("4111-1111", "[card]"));
+  const { session, provider, runtime, restart } = await startBot({
+    extensions: [on("before_provider_request", mask)],
+    respond: "Noted.",
+  });
+  for (let turn = 0; turn < 6; turn++) await session.send(`Card 4111-1111. ${"And so on. ".repeat(100)}`).result;
+  await runtime.close();
+  await (await restart()).session("chat").compact();
+  expect(provider.requests[6].prompt).toContain("[card]");
+  expect(JSON.stringify(provider.requests)).not.toContain("4111-1111");
 });
