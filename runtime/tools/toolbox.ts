@@ -39,7 +39,7 @@ export interface ToolboxOptions {
 }
 
 /** What the host has said in code of an agent's tools. */
-export interface Offer {
+interface Offer {
   readonly tools: readonly Tool[];
   readonly policy?: ToolPolicy;
   /** False for an agent that is only described in code. */

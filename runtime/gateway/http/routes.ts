@@ -3,6 +3,7 @@ import type { IncomingMessage } from "node:http";
 import { concat, from, map, merge, type Observable, of } from "rxjs";
 import { z } from "zod";
 import { THINK_LEVELS } from "../../../machines/failure.ts";
+import { defaultAgentOf } from "../../config/agent-settings.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
 import { problemsOf, showProblem } from "../../config/problem.ts";
 import { readBody } from "../../net/request-body.ts";
@@ -33,7 +34,8 @@ const messageSchema = z.strictObject({
 const named = (event: string, data$: Observable<unknown>) => data$.pipe(map((data): ServerEvent => [event, data]));
 
 export function routesFor(runtimes: Succession, { status, reload }: GatewayControl): Routes {
-  const sessionOf = (key: string) => runtimes.current.session(key);
+  const agentId = () => defaultAgentOf(runtimes.current.config) ?? "main";
+  const sessionOf = (key: string) => runtimes.current.agent(agentId()).session(key);
 
   const routes: Record<string, (exchange: Exchange) => unknown> = {
     /** The run does not depend on the connection. Sending its `messageId` again streams it from its first reply. */
@@ -57,7 +59,7 @@ export function routesFor(runtimes: Succession, { status, reload }: GatewayContr
         limit: Number(query.get("limit") ?? DEFAULT_HISTORY),
       }),
 
-    "POST /sessions/:key/abort": ({ key }) => runtimes.abort(key).then(() => ({})),
+    "POST /sessions/:key/abort": ({ key }) => runtimes.abort(key, agentId()).then(() => ({})),
 
     "GET /status": status,
 

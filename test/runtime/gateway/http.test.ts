@@ -5,8 +5,9 @@ import { text as readAll } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { serveAsNode } from "../../../runtime/tools/nodes/node-client.ts";
 import { gate } from "../../support/bot.ts";
+import { scratch } from "../../support/scratch.ts";
 import { until } from "../channels/platforms/harness.ts";
-import { allEvents, call, eventsOf, paragraphs, startDesk, TOKEN } from "./rig.ts";
+import { allEvents, call, configured, eventsOf, open, paragraphs, startDesk, TOKEN } from "./rig.ts";
 
 const MESSAGES = "/sessions/web/messages";
 
@@ -134,4 +135,12 @@ test("a node pairs on the gateway's port, and an owner's run uses it", async () 
   void serveAsNode({ ...node, token: TOKEN });
   await until(() => gateway.status().nodes.includes("laptop"));
   expect(await desk.ask("Which Node is on my laptop?")).toMatch(/v\d+\.\d+/);
+});
+
+test("a message goes to the default agent, with its restrictions", async () => {
+  const { provider, config } = await configured({ respond: "Hi." }, {});
+  config.agents.list = [{ id: "home", default: true, tools: { allow: ["read"] } }];
+  const { gateway } = await open({ config, stateDir: scratch() });
+  const events = await allEvents(await call(gateway.url, MESSAGES, { text: "Hello" }));
+  expect([events.at(-1)!.data.agentId, provider.requests[0]!.tools]).toEqual(["home", ["read"]]);
 });
