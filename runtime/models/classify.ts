@@ -88,8 +88,10 @@ function classify(text: string, given: number | undefined): FailureReason {
   const { status: stated, codes, all, own } = partsOf(text);
   // An error inside a stream comes with a 200.
   const status = given !== undefined && given >= 400 ? given : stated;
+  // Under these the status itself has blamed the key, and the words only say how.
+  const ofTheKey = status === 401 || status === 402 || status === 403 ? all : own;
   const fits = ({ reason, when, says, unless }: (typeof rules)[number]) =>
-    when(status) && says(BLAMES_THE_KEY.includes(reason) ? own : all) && !unless(all);
+    when(status) && says(BLAMES_THE_KEY.includes(reason) ? ofTheKey : all) && !unless(all);
   const byCode = codes.map((code) => REASON_BY_CODE.get(code)).find(Boolean);
   const said = byCode ?? rules.find(fits)?.reason;
   if (said === "quota" && isBrief(bounded(text), own)) return "rate_limit";

@@ -6,6 +6,8 @@
 //   a + b     both in one sentence, in any order. It binds loosest: `a | b + c | d` is one of each pair
 //   exceed*   any ending
 //   #         a number
+//
+// A line break counts as a space.
 
 /** Sentences of plain lower-case words, in which `ContextLengthExceeded` and "context length exceeded" read alike. */
 export function sentencesOf(text: string): string[] {
@@ -24,7 +26,7 @@ export function sentencesOf(text: string): string[] {
 export function anyOf(phrases: readonly string[]): (sentences: readonly string[]) => boolean {
   let compiled: RegExp[][] | undefined;
   return (sentences) => {
-    compiled ??= phrases.map((phrase) => phrase.split(" + ").map(compile));
+    compiled ??= phrases.map((phrase) => phrase.replace(/\s+/g, " ").split(" + ").map(compile));
     return compiled.some((parts) => sentences.some((sentence) => parts.every((part) => part.test(sentence))));
   };
 }

@@ -21,7 +21,7 @@ export const bounded = (text: string) =>
 
 /** From here on, an error repeats the request, the model's output or LiteLLM's routes. */
 const ECHO =
-  /["']input["']: ?["'{[]|input_value=|failed_generation|raw=['"]|messages = \[|(?:No fallback|Received) model group/i;
+  /["']input["']: ?["'{[]|input_value=|failed_generation|flagged_input|raw=['"]|messages = \[|(?:No fallback|Received) model group/i;
 
 /** Any other link may be one that the request held. */
 const HELP_LINK = /(?<=visit |Error fetching from )https?:\/\/\S*[^\s.:,]/g;
@@ -42,6 +42,8 @@ export function partsOf(text: string): ErrorParts {
   return parts;
 }
 
+const OF_THE_KEY = [401, 402, 403, 429];
+
 /** A message may end in a body, in JSON or as Python prints it, whose messages may end in bodies again. */
 function readMessage(text: string, parts: ErrorParts, trusted: boolean): void {
   const start = text.search(/\{\s*["']?\w+["']?\s*:/);
@@ -53,6 +55,9 @@ function readMessage(text: string, parts: ErrorParts, trusted: boolean): void {
     parts.status ??= statusIn(opening);
     parts.codes.push(...Array.from(opening.matchAll(/(?:\[|\bcode:? )(1\d{3})\b/g), ([, code = ""]) => code));
   }
+  // Some other status blames no key, so it may come from anywhere.
+  const status = statusIn(prose);
+  if (status !== undefined && !OF_THE_KEY.includes(status)) parts.status ??= status;
   if (start >= 0) readBody(text.slice(start), parts, trusted && onlyLabels);
 }
 
@@ -61,16 +66,20 @@ const CODE_FIELD = /^(?:(?:error|status|http)_?)?(?:code|type|status|reason)$/i;
 const MESSAGE_FIELD = /(?:message|msg|details?|errors?|raw|description|title|body)$/i;
 
 function readBody(body: string, parts: ErrorParts, trusted: boolean): void {
+  // Pydantic's path to the field at fault.
+  for (const [, path = ""] of body.matchAll(/\bloc["']: ?[[(]([^\])]*)/g)) parts.all.push(...sentencesOf(path));
   for (const [, name = "", double, single, number] of body.matchAll(FIELD)) {
     const value = unescaped(double ?? single ?? number ?? "");
     if (!CODE_FIELD.test(name)) {
-      if (MESSAGE_FIELD.test(name)) readMessage(value, parts, trusted);
-    } else if (trusted) {
-      if (/^[45]\d\d$/.test(value)) parts.status ??= Number(value);
-      parts.codes.push(value.toLowerCase());
-      parts.own.push(...sentencesOf(value));
-      if (value !== "invalid_request_error" && value !== "INVALID_ARGUMENT") parts.all.push(...sentencesOf(value));
+      readMessage(value, parts, trusted && MESSAGE_FIELD.test(name));
+      continue;
     }
+    // These two come with errors of every kind.
+    if (value !== "invalid_request_error" && value !== "INVALID_ARGUMENT") parts.all.push(...sentencesOf(value));
+    if (!trusted) continue;
+    if (/^[45]\d\d$/.test(value)) parts.status ??= Number(value);
+    parts.codes.push(value.toLowerCase());
+    parts.own.push(...sentencesOf(value));
   }
 }
 
@@ -86,8 +95,13 @@ const TOOL_NAME = /(?<=\b(?:tool|function|function call):? )(?:["'`][\w.:-]+["'`
 const NAME = /(?<![\w.-])(?![\w.]*(?:[Ee]rror|Exception)\b)(?:\w+_\w+|[a-z]+(?:[A-Z][a-z]+)+|\w+(?:-\w+){2,})\b/g;
 
 /** An error that has come to speak of one of these may go on to quote it. */
-const PART_OF_REQUEST =
-  /\b(?:https?:|tool|function|image|picture|audio|video|file|document|pdf|url|download|pars(?:e|ing)|decod|schema|template|json|role|value|field|param|argument|propert|enum|variant|(?:input|output|prompt)s?\b(?! tokens)|content|text|string|name|messages?[.[ ]?\d|(?:invalid|in|the|your|user) messages?\b|near\b|unexpected (?!status|error))/i;
+const PARTS = [
+  "tool|function|argument|param|field|propert|value|enum|variant|role|name|schema",
+  "https?:|url|link|download|fetch(?!ing from)|attach|media|image|picture|audio|video|file|document|pdf",
+  "content|text|string|(?:input|output|prompt)s?\\b(?! tokens)|messages?[.[ ]?\\d|(?:invalid|in|the|your|user) messages?\\b",
+  "pars[ei]|decod|tokeni[sz]|json|template|grammar|regex|syntax|validation (?:error|fail)|near\\b|unexpected (?!status|error)",
+];
+const PART_OF_REQUEST = new RegExp(`\\b(?:${PARTS.join("|")})`, "i");
 
 /** What SDKs and gateways put before a provider's words: `429`, `BadRequestError`, `LLM request rejected`. */
 const LABEL =
