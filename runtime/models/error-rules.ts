@@ -128,6 +128,7 @@ export const RULES: readonly Rule[] = [
       "content/response/prompt/candidate … blocked/filtered",
       "inappropriate/unsafe/sensitive … content/word*/information/material/topic*/language",
       "prohibited/harmful/offensive/nsfw … content/word*/information/material/topic*/language",
+      "request/prompt + violat* + terms of service",
       "contain*/considered/deemed … inappropriate/unsafe/sensitive/prohibited/harmful | high risk",
       "content filter*/polic*/moderation | content management/safety | safety system/check*/filter* | for/to safety",
       "responsible ai | jailbreak",
