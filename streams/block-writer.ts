@@ -4,7 +4,7 @@ import type { Directive } from "./directives.ts";
 import type { Chunking, Reply } from "./reply.ts";
 
 /** A reply, and the block that it was made from unless it is media alone. */
-export interface Cut {
+export interface CutBlock {
   readonly reply: Reply;
   readonly block?: Block;
 }
@@ -18,10 +18,10 @@ export class BlockWriter {
   /** While ending: the latest block, which gets all directives that are left if no other follows. */
   private last: Block | undefined;
   private readonly chunking: Chunking;
-  private readonly onCut: (cut: Cut) => void;
+  private readonly onCut: (cut: CutBlock) => void;
 
   /** `sent` is text that has gone out before, and which the coming text follows. */
-  constructor(chunking: Chunking, onCut: (cut: Cut) => void, sent = "") {
+  constructor(chunking: Chunking, onCut: (cut: CutBlock) => void, sent = "") {
     this.chunking = chunking;
     this.onCut = onCut;
     this.chunker = this.chunkerAfter(sent);
@@ -30,10 +30,6 @@ export class BlockWriter {
 
   get pending(): string {
     return this.chunker.pending;
-  }
-
-  get slack(): number {
-    return this.chunker.slack;
   }
 
   write(text: string): void {

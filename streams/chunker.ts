@@ -42,11 +42,6 @@ export class Chunker {
     this.offset = sent.length;
   }
 
-  /** No block is cut until this many more characters have been written. */
-  get slack(): number {
-    return this.chunking.minChars - this.draft.reopening.length - this.draft.text.length;
-  }
-
   /** The text that is in no block yet. */
   get pending(): string {
     const { reopening, text } = this.draft;

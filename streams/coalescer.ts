@@ -5,37 +5,41 @@ import type { Reply } from "./reply.ts";
 export class Coalescer {
   /** The reply that waits for more. */
   waiting: Reply | undefined;
+  /** Its part of the exact text. */
+  private source = "";
   private timer: Subscription | undefined;
   private readonly delayMs: number;
   private readonly maxChars: number;
-  private readonly onReply: (reply: Reply) => void;
+  private readonly onReply: (reply: Reply, source: string) => void;
 
-  constructor(delayMs: number, maxChars: number, onReply: (reply: Reply) => void) {
+  constructor(delayMs: number, maxChars: number, onReply: (reply: Reply, source: string) => void) {
     this.delayMs = delayMs;
     this.maxChars = maxChars;
     this.onReply = onReply;
   }
 
   /** `gap` is what stands between this reply's text and the last one's if they are merged. */
-  add(reply: Reply, gap = "\n\n"): void {
+  add(reply: Reply, gap = "\n\n", source = ""): void {
     const merged = this.waiting && this.merge(this.waiting, reply, gap);
     if (!merged) this.flush();
     this.timer?.unsubscribe();
     this.waiting = merged ?? reply;
+    this.source += source;
     if (this.delayMs === 0) this.flush();
     else this.timer = asyncScheduler.schedule(() => this.flush(), this.delayMs);
   }
 
   flush(): void {
-    const reply = this.waiting;
+    const { waiting: reply, source } = this;
     this.stop();
-    if (reply) this.onReply(reply);
+    if (reply) this.onReply(reply, source);
   }
 
   /** Drops what is waiting. */
   stop(): void {
     this.timer?.unsubscribe();
     this.waiting = undefined;
+    this.source = "";
   }
 
   private merge(first: Reply, second: Reply, gap: string): Reply | undefined {

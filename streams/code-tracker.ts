@@ -60,6 +60,12 @@ export class CodeTracker {
     return readLine(this.previous, this.head).kind === "close";
   }
 
+  /** Unlike `place`, this may be asked anywhere, even in the middle of a run of backticks. */
+  isInFence(): boolean {
+    this.catchUp();
+    return this.previous.fence !== undefined;
+  }
+
   /** Where the next character stands, given that it is no backtick. */
   place(): Place {
     this.catchUp();

@@ -16,6 +16,8 @@ export interface Surroundings {
   readonly atTextStart: boolean;
   /** A letter, digit or underscore stands just before. */
   readonly inWord: boolean;
+  /** The character just before, or a line feed at the start. */
+  readonly before: string;
   /** No more text will come. */
   readonly ended: boolean;
 }
@@ -36,7 +38,7 @@ export function beginsWord(words: readonly string[], text: string, at: number): 
   return words.some((word) => word.startsWith(start));
 }
 
-/** Runs a sticky pattern at `at`. */
+/** Runs a sticky pattern at `at`, or a global one from there. */
 export function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | null {
   pattern.lastIndex = at;
   return pattern.exec(text);

@@ -29,7 +29,7 @@ export class MarkupScanner implements Surroundings {
   private lastDelta = "";
   private diversion: Diversion | undefined;
   /** How the output ends: its last character, and the line feeds since its last word. The start is a paragraph's. */
-  private before = LINE_FEED;
+  private lastCode = LINE_FEED;
   private lineFeeds = 2;
   /** After a removal: the white space that would now be doubled. */
   private surplus: { lineFeeds: number; spaces: boolean } | undefined;
@@ -45,8 +45,12 @@ export class MarkupScanner implements Surroundings {
     }
   }
 
+  get before(): string {
+    return String.fromCharCode(this.lastCode);
+  }
+
   get inWord(): boolean {
-    const code = this.before;
+    const code = this.lastCode;
     return (code >= 48 && code <= 57) || code === 95 || ((code | 32) >= 97 && (code | 32) <= 122);
   }
 
@@ -90,7 +94,7 @@ export class MarkupScanner implements Surroundings {
     this.lineFeeds = at > 0 ? lineFeeds : this.lineFeeds + lineFeeds;
     this.atLineStart = this.lineFeeds > 0;
     this.atTextStart &&= at === 0;
-    this.before = text.charCodeAt(text.length - 1);
+    this.lastCode = text.charCodeAt(text.length - 1);
     this.code.write(text);
     this.onText(text);
   }
@@ -128,7 +132,7 @@ export class MarkupScanner implements Surroundings {
       } else {
         this.atLineStart = false;
         this.atTextStart = false;
-        this.before = text.charCodeAt(at - 1);
+        this.lastCode = text.charCodeAt(at - 1);
       }
 
       for (const construct of constructs) {
@@ -158,7 +162,7 @@ export class MarkupScanner implements Surroundings {
   }
 
   private remove(match: Match): void {
-    const afterSpace = this.before === SPACE;
+    const afterSpace = this.lastCode === SPACE;
     // A construct on a line of its own takes that line with it, and in a paragraph of its own that paragraph.
     const lineFeeds = afterSpace ? 0 : Math.min(this.lineFeeds, 2);
     this.surplus = { lineFeeds, spaces: afterSpace || this.atLineStart };

@@ -1,12 +1,11 @@
 import { type Directive, directives, isHalfDirective } from "./directives.ts";
 import { MarkupScanner } from "./markup-scanner.ts";
 import type { RepeatFilter } from "./repeat-filter.ts";
-import { TagScanner } from "./tag-scanner.ts";
+import { type ReadingHints, TagScanner } from "./tag-scanner.ts";
 import { isToken, type Token, tokens } from "./tokens.ts";
 
-interface MessageOptions {
+interface MessageOptions extends ReadingHints {
   readonly enforceFinalTag?: boolean | undefined;
-  readonly startsInThinking?: boolean | undefined;
   readonly currentMessageId?: string | undefined;
   /** For a message that carries on from one that broke off: the visible text so far, and its filter. */
   readonly continues?: { readonly text: string; readonly filter: RepeatFilter } | undefined;
@@ -14,27 +13,34 @@ interface MessageOptions {
   onDirective(directive: Directive): void;
   onToken(token: Token): void;
   onReasoning?(text: string): void;
+  /** All the text so far was reasoning. False if it is too late to take it back. */
+  retract(): boolean;
 }
 
 /** Reads one message's deltas: strips tags, then directives, then tokens, then what it repeats of an earlier one. */
 export class MessageReader {
-  private readonly tags: TagScanner;
-  private readonly directives: MarkupScanner;
-  private readonly tokens: MarkupScanner;
-  private readonly filter: RepeatFilter | undefined;
+  readonly tags: TagScanner;
+  private directives!: MarkupScanner;
+  private tokens!: MarkupScanner;
+  private filter: RepeatFilter | undefined;
   /** Empty until the filter lets new text through, then all the visible text until the scanners have adopted it. */
   private context: string | undefined = "";
   private readonly options: MessageOptions;
 
   constructor(options: MessageOptions) {
     this.options = options;
-    const { enforceFinalTag, startsInThinking, continues, onToken, onReasoning } = options;
-    this.tokens = new MarkupScanner(tokens(onToken), continues ? (text) => this.show(text) : options.onText);
-    const constructs = directives(options.currentMessageId, options.onDirective);
-    this.directives = new MarkupScanner(constructs, (text) => this.tokens.write(text));
-    const onText = (text: string) => this.directives.write(text);
-    this.tags = new TagScanner({ enforceFinalTag, startsInThinking, resumesFinal: !!continues, onText, onReasoning });
+    const { enforceFinalTag, startsInThinking, isTool, continues, onReasoning } = options;
     this.filter = continues?.filter;
+    this.startScanners();
+    this.tags = new TagScanner({
+      enforceFinalTag,
+      startsInThinking,
+      isTool,
+      resumesFinal: !!continues,
+      onText: (text) => this.directives.write(text),
+      onReasoning,
+      retract: () => this.retract(),
+    });
   }
 
   write(delta: string): void {
@@ -58,6 +64,21 @@ export class MessageReader {
     this.directives.end();
     this.tokens.end();
     if (this.filter) this.options.onText(this.filter.end(normally));
+  }
+
+  private startScanners(): void {
+    const { currentMessageId, onDirective, onToken, onText } = this.options;
+    this.tokens = new MarkupScanner(tokens(onToken), this.filter ? (text) => this.show(text) : onText);
+    this.directives = new MarkupScanner(directives(currentMessageId, onDirective), (text) => this.tokens.write(text));
+  }
+
+  private retract(): boolean {
+    if (!this.options.retract()) return false;
+    this.options.onReasoning?.(this.tokens.held + this.directives.held);
+    this.filter = undefined;
+    this.context = undefined;
+    this.startScanners();
+    return true;
   }
 
   private show(text: string): void {

@@ -29,7 +29,7 @@ export function toReplies(options: ToRepliesOptions = {}): OperatorFunction<stri
     const coalescer = new Coalescer(options.coalesceDelayMs ?? 0, chunking.maxChars, emit);
     const answer = new Answer(options, chunking, { onReply: (reply, gap) => coalescer.add(reply, gap) });
     return {
-      write: (delta) => answer.write(checkDelta(delta), options.startsInThinking),
+      write: (delta) => answer.write(checkDelta(delta), { startsInThinking: options.startsInThinking }),
       end() {
         answer.end("stop");
         coalescer.flush();

@@ -4,6 +4,16 @@ export interface Reply {
   readonly mediaUrls?: readonly string[];
   readonly audioAsVoice?: boolean;
   readonly replyToId?: string;
+  /** For `exactText`. Left out if the text is as the model wrote it, and follows a blank line or nothing. */
+  readonly cut?: Cut;
+}
+
+/** How a reply differs from its part of the whole answer. */
+export interface Cut {
+  /** The white space before it. */
+  readonly gap: string;
+  /** Each undoes a change to fence lines: `length` characters of the reply's text, from `at`, stand for `original`. */
+  readonly edits?: readonly (readonly [at: number, length: number, original: string])[];
 }
 
 export interface Chunking {

@@ -2,6 +2,7 @@ import type { AnswerOptions } from "./answer.ts";
 import { Attachments } from "./attachments.ts";
 import { MessageReader } from "./message-reader.ts";
 import type { Reply } from "./reply.ts";
+import { resolveChunking } from "./settings.ts";
 
 interface VisibleOptions extends AnswerOptions {
   readonly startsInThinking?: boolean | undefined;
@@ -18,6 +19,13 @@ export function visibleReply(text: string, settings: VisibleOptions = {}): Reply
     startsInThinking: settings.startsInThinking,
     onText(text) {
       visible += text;
+    },
+    retract() {
+      // A longer text had begun to go out in blocks.
+      if (visible.length > resolveChunking(settings.chunking).maxChars) return false;
+      visible = "";
+      attachments.discard([]);
+      return true;
     },
     onDirective: (directive) => attachments.add(directive, 0),
     onToken(token) {

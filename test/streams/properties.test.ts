@@ -1,15 +1,6 @@
 import * as fc from "fast-check";
-import { Subject } from "rxjs";
 import { expect, test } from "vitest";
-import {
-  type AgentEvent,
-  chunkBlocks,
-  parseDirectives,
-  stripTags,
-  stripTokens,
-  toReplyEvents,
-  visibleReply,
-} from "../../streams/index.ts";
+import { chunkBlocks, parseDirectives, stripTags, stripTokens, visibleReply } from "../../streams/index.ts";
 import { chunking, deltaSizes, markdown, noise } from "./markdown.ts";
 import { collect, fencesOf, hasOpenFence, isLossless, message, replies, run, split } from "./support.ts";
 
@@ -133,36 +124,4 @@ test("a model that breaks off anywhere and starts over is heard once", async () 
     }),
     runs,
   );
-});
-
-test("no reply leaves before the slack that was promised is used up", async () => {
-  const passages = fc.array(fc.oneof(markdown, noise, noise), { minLength: 1, maxLength: 3 });
-  const endings = fc.constantFrom("stop", "length", "interrupted");
-  await fc.assert(
-    fc.property(passages, endings, chunking(2), fc.boolean(), (passages, ending, chunking, enforceFinalTag) => {
-      const events = new Subject<AgentEvent>();
-      const early: string[] = [];
-      /** The most that any earlier promise still allows. */
-      let slack = 0;
-      const onSlack = (chars: number) => {
-        slack = Math.max(slack, chars);
-      };
-      toReplyEvents({ chunking, enforceFinalTag, onSlack })(events).subscribe((event) => {
-        if (event.type === "reply" && slack > 0) early.push(event.reply.text);
-      });
-      for (const event of passages.flatMap((text) => message(text, ending, 1))) {
-        slack = event.type === "message_update" ? slack - 1 : 0;
-        events.next(event);
-      }
-      expect(early).toEqual([]);
-    }),
-    { ...runs, numRuns: runs.numRuns * 3 },
-  );
-});
-
-test("the slack is what a block lacks of minChars, and reasoning uses none of it", () => {
-  const slacks: number[] = [];
-  const events = message("<think>Hm, well.</think>Twelve chars", "stop", 24);
-  run(events, { chunking: { minChars: 100 }, onSlack: (chars) => slacks.push(chars) });
-  expect(slacks).toEqual([100 - "<think></think>".length, 100 - "<think></think>".length - 12]);
 });
