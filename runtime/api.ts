@@ -36,6 +36,8 @@ export interface Run {
   abort(): void;
   /** A late subscriber gets every reply. */
   readonly replies$: Observable<RunReply>;
+  /** The answer as it arrives, in pieces that only append and join to `result.text`. A late subscriber gets all of it. */
+  readonly text$: Observable<string>;
   /** Snapshots of the text not yet delivered. */
   readonly partials$: Observable<string>;
   readonly reasoning$: Observable<string>;

@@ -6,30 +6,28 @@ const PARAGRAPH_BREAK = "\n\n";
 const LAYOUT = /([`~]{3}[^\n]*|[\s>]+|[`~])/;
 
 /** The answer with its own white space and no cuts, from a run's replies. */
-export function exactText(replies: readonly Pick<Reply, "text" | "cut">[]): string {
-  let whole = "";
-  for (const { text, cut } of replies) {
-    if (text === "") continue;
-    whole += whole === "" ? "" : (cut?.gap ?? PARAGRAPH_BREAK);
-    let from = 0;
-    for (const [at, length, original] of cut?.edits ?? []) {
-      whole += text.slice(from, at) + original;
-      from = at + length;
-    }
-    whole += text.slice(from);
+export function exactText(replies: readonly Reply[]): string {
+  return replies.reduce((whole, reply) => whole + exactPiece(reply, whole === ""), "");
+}
+
+/** One reply's part of that. */
+export function exactPiece({ text, cut }: Reply, isFirst: boolean): string {
+  if (text === "") return "";
+  let piece = isFirst ? "" : (cut?.gap ?? PARAGRAPH_BREAK);
+  let from = 0;
+  for (const [at, length, original] of cut?.edits ?? []) {
+    piece += text.slice(from, at) + original;
+    from = at + length;
   }
-  return whole;
+  return piece + text.slice(from);
 }
 
 /** `source` is the reply's part of the exact text, with the white space before it. Undefined for a plain paragraph. */
 export function cutOf(text: string, source: string): Cut | undefined {
-  const own = source.endsWith(text) ? text : source.trimStart();
+  const own = source.trimStart();
   const gap = source.slice(0, source.length - own.length);
-  const isPlain = gap.trim() === "";
-  const edits = own === text && isPlain ? [] : editsBetween(text, isPlain ? own : source);
-  return gap === PARAGRAPH_BREAK && edits.length === 0
-    ? undefined
-    : { gap: isPlain ? gap : "", ...(edits.length > 0 && { edits }) };
+  if (own !== text) return { gap, edits: editsBetween(text, own) };
+  return gap === PARAGRAPH_BREAK ? undefined : { gap };
 }
 
 /** The words are the same in both, so the edits hold only layout. */

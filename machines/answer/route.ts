@@ -78,7 +78,7 @@ export function nextModel(route: Route): Route | undefined {
 /** The route on the next untried thinking level, by the provider's list if it gave one. */
 export function nextLevel(route: Route, offered: readonly ThinkLevel[] | undefined): Route | undefined {
   const believed = route.chain[route.index]?.levels ?? [];
-  const known = offered?.length ? offered : believed;
+  const known = believed.filter((level) => !offered?.length || offered.includes(level));
   // What a list leaves out is as good as refused. But `off` is often sent as no value at all, so lists do not name it.
   const unlisted = believed.filter((level) => level !== "off" && !known.includes(level));
   const refusedLevels = [...new Set([...route.refusedLevels, route.level, ...unlisted])];

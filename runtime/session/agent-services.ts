@@ -18,6 +18,7 @@ import { messageTool } from "../tools/message.ts";
 import type { BuiltinTool } from "../tools/tool.ts";
 import { createToolbox, type Toolbox } from "../tools/toolbox.ts";
 import { AgentResources } from "./agent-resources.ts";
+import { RefusedFields } from "./refused-fields.ts";
 
 /** All that one agent's runs share. */
 export interface AgentServices {
@@ -35,6 +36,7 @@ export interface AgentServices {
   readonly extensions: readonly Extension[];
   /** The thinking levels that models turned out to accept, where that is not what was believed. */
   readonly thinkLevels: Map<string, readonly ThinkLevel[]>;
+  readonly refusedFields: RefusedFields;
 }
 
 export interface AgentSource extends AgentOptions, Pick<RuntimeOptions, "channels" | "approveToolCall" | "extensions"> {
@@ -89,5 +91,6 @@ export function createAgentServices(source: AgentSource, resources = new AgentRe
     prompter: createPrompter({ settings, agentId: id, identity: source.systemPrompt, warn }),
     extensions: [...config.extensions, ...(source.extensions ?? [])],
     thinkLevels: new Map(),
+    refusedFields: new RefusedFields(),
   };
 }

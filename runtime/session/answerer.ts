@@ -1,5 +1,8 @@
 import { type AnswerEvent, NO_TRIMS, type Trims } from "../../machines/answer/context.ts";
+import type { Failure } from "../../machines/failure.ts";
 import type { AgentEvent } from "../../streams/agent-event.ts";
+import type { Findings } from "../../streams/answer.ts";
+import type { ReadingHints } from "../../streams/tag-scanner.ts";
 import { timeout } from "../async/timeout.ts";
 import { withText } from "../context/entry-message.ts";
 import { contextLimits } from "../context/window.ts";
@@ -7,14 +10,22 @@ import type { CallOutcome } from "../pi/ask.ts";
 import type { AttemptPort, NextCall } from "../pi/attempt.ts";
 import { textOf } from "../pi/events.ts";
 import type { PiAgent } from "../pi/pi-agent.ts";
-import type { ImagePart, RunMark, TextPart, ToolResultMessage } from "../stores/transcript.ts";
+import type { ImagePart, RunMark, TextPart, ToolCallPart, ToolResultMessage } from "../stores/transcript.ts";
+import { meantTool } from "../tools/tool-names.ts";
+import { BROKEN_CALL, blamingHistory, TEXT_LOOP, TOOL_LOOP, withLoopWarning } from "./answer-faults.ts";
 import { type Briefing, historyLimit } from "./briefing.ts";
 import { lastResults, mediaMark, messageEntry, unrecordedText } from "./entries.ts";
 import type { LiveRun } from "./live-run.ts";
 import { type AnswerStep, EMPTY_REPLY } from "./model-caller.ts";
+import type { SessionRecord } from "./session-record.ts";
+import { ToolLoop } from "./tool-loop.ts";
+import { toolCallsFor } from "./written-calls.ts";
 
 /** pi's loop ends at once when aborted, unless an extension's hook hangs in it. */
 const WIND_DOWN_MS = 1000;
+
+/** The model that each session has seen write `</think>` with no `<think>`. Its text waits for that tag from then on. */
+const closesThoughtsUnopened = new WeakMap<SessionRecord, string>();
 
 /** A run's attempts: what goes into each model call, and what is stored before anything follows from it. */
 export class Answerer {
@@ -27,6 +38,9 @@ export class Answerer {
   #brokeOff = false;
   /** pi's loop did not end when told to. Should it wake, the session has moved on. */
   #abandoned = false;
+  #isLooping = false;
+  #lastFailure?: Failure;
+  readonly #toolLoop = new ToolLoop();
 
   constructor(run: LiveRun, pi: PiAgent) {
     this.#run = run;
@@ -37,10 +51,18 @@ export class Answerer {
     const { session, tools, messages } = this.#run;
     const { stream } = this.#run.ready;
     const { signal } = step;
-    stream.startsInThinking = briefing.model.startsInThinking ?? false;
+    stream.hints = this.#hintsFor(briefing);
+    // A loop ends the call but not the state, so that the call is billed and the chart hears why.
+    const hangUp = new AbortController();
+    const piSignal = AbortSignal.any([signal, hangUp.signal]);
+    this.#isLooping = false;
+    stream.onLoop = () => {
+      this.#isLooping = true;
+      hangUp.abort(TEXT_LOOP);
+    };
     const port: AttemptPort = {
       nextCall: () => this.#nextCall(step, briefing, images),
-      callEnded: (outcome) => this.#callEnded(step, outcome),
+      callEnded: (outcome) => this.#callEnded(step, outcome, briefing),
       runTool: (...call) => tools.run(...call),
       toolEnded: (result) => this.#toolEnded(step, result),
       emit: (event) => this.#hear(event),
@@ -48,7 +70,7 @@ export class Answerer {
     };
     do {
       this.#answered = false;
-      await timeout(this.#pi.attempt(port, signal), { signal, graceMs: WIND_DOWN_MS }).catch((error) => {
+      await timeout(this.#pi.attempt(port, piSignal), { signal, graceMs: WIND_DOWN_MS }).catch((error) => {
         this.#abandoned = error === signal.reason;
         if (this.#abandoned) void session.record.dropPi();
         throw error;
@@ -57,6 +79,16 @@ export class Answerer {
     if (tools.needsApproval) return { type: "approval.needed" };
     // If the chart is still here and there is no answer, an extension has stopped the loop.
     return this.#answered ? { type: "answer.finished" } : { type: "abort" };
+  }
+
+  #hintsFor({ model, tools }: Briefing): ReadingHints {
+    const { record } = this.#run.session;
+    return {
+      get startsInThinking() {
+        return model.startsInThinking || (closesThoughtsUnopened.get(record) === model.ref && "maybe");
+      },
+      isTool: (name) => tools.some((tool) => tool.name === meantTool(name, tools)),
+    };
   }
 
   /** A call that waits for approval has not ended. It starts again once it is approved. */
@@ -69,6 +101,7 @@ export class Answerer {
     const { tools, session } = this.#run;
     // A call that was cut short has not failed: its work may well be done. `missingResults` will say so.
     if (this.#abandoned || (signal.aborted && result.isError) || tools.waits(result.toolCallId)) return;
+    this.#toolLoop.ended(result);
     await session.record.append([tools.resultEntry(result)]);
   }
 
@@ -106,7 +139,7 @@ export class Answerer {
       tokens > contextLimits(model, settings, fixedTokens).compactAt &&
       compactor.plan(briefing, "threshold") !== undefined;
     const target = await caller.begin(step, "answer", full);
-    return target && { target, messages };
+    return target && { target, messages: this.#lastFailure?.reason === "loop" ? withLoopWarning(messages) : messages };
   }
 
   #wasEndedByTool({ tools }: Briefing): boolean {
@@ -116,26 +149,40 @@ export class Answerer {
     );
   }
 
-  async #callEnded(step: AnswerStep, given: CallOutcome): Promise<boolean> {
+  async #callEnded(step: AnswerStep, given: CallOutcome, { model, tools }: Briefing): Promise<boolean> {
     const { session, outbox } = this.#run;
     const { caller, stream } = this.#run.ready;
     const { message } = given;
-    const callsTools = message.content.some((part) => part.type === "toolCall");
-    // After a restart the answer may have been whole, so only then may the model have nothing to add.
-    const leavesItUnfinished = this.#brokeOff && !callsTools && !/\S/.test(textOf(message));
-    const outcome = leavesItUnfinished && !given.failure && !given.aborted ? { ...given, failure: EMPTY_REPLY } : given;
-    const { failure } = outcome;
+    const wasCutOff = given.failure?.reason === "length";
+    const isRead = !given.aborted && !step.signal.aborted && (wasCutOff || !given.failure);
+    const findings = isRead ? stream.readToEnd(wasCutOff) : undefined;
+    if (findings?.hasLoneClosingTag) closesThoughtsUnopened.set(session.record, model.ref);
+    const real = message.content.filter((part) => part.type === "toolCall");
+    const written = toolCallsFor(findings?.calls ?? [], real, tools);
+    const calls = [...real, ...written];
+    const callsTools = calls.length > 0;
+
+    const failure = this.#failureOf(given, calls, findings);
+    this.#lastFailure = failure;
+    const outcome = { message, failure, aborted: given.aborted && failure !== TEXT_LOOP };
     if (failure || outcome.aborted || step.signal.aborted) {
       const { seen } = stream;
       stream.endMessage(failure?.reason === "length" ? "length" : "interrupted");
-      this.#brokeOff ||= stream.seen !== seen;
+      // No model could take in so much, let alone go on from it.
+      if (failure?.reason === "response_too_large") stream.cutSeenText();
+      this.#brokeOff = stream.seen !== "" && (this.#brokeOff || stream.seen !== seen);
       await caller.end(step, outcome, this.#trimmable);
       return false;
     }
 
+    // pi looks the tools to run up in this very message.
+    if (written.length > 0)
+      Object.assign(message, { content: [...message.content, ...written], stopReason: "toolUse" });
+    const isRepeat = this.#toolLoop.begin(findings?.text ?? "", calls);
+    if (isRepeat) stream.cutSeenText();
     this.#brokeOff = false;
     const saidBefore = outbox.replies.length;
-    const { verdict, seen, shown } = stream.endMessage(callsTools ? "toolUse" : "stop");
+    const { verdict, seen, shown = isRepeat ? "" : undefined } = stream.endMessage(callsTools ? "toolUse" : "stop");
     // Media alone is an answer, unless all of it was refused.
     const isMediaAlone = verdict === "shown" && seen === "";
     const cameToNothing = isMediaAlone && (await outbox.stored()) && outbox.replies.length === saidBefore;
@@ -151,6 +198,21 @@ export class Answerer {
     await session.record.append([messageEntry(said, this.#mark())]);
     this.#answered = !callsTools;
     return !callsTools || this.#flush(step);
+  }
+
+  /** The call's own failure, or one that only its content shows. */
+  #failureOf(
+    outcome: CallOutcome,
+    calls: readonly ToolCallPart[],
+    findings: Findings | undefined,
+  ): Failure | undefined {
+    if (this.#isLooping) return TEXT_LOOP;
+    if (outcome.failure) return blamingHistory(outcome.failure, this.#run.session.record.conversation.entries);
+    if (!findings) return undefined;
+    if (calls.length > 0) return this.#toolLoop.isClosedBy(calls) ? TOOL_LOOP : undefined;
+    if (findings.hasBrokenCall) return BROKEN_CALL;
+    // After a restart the answer may have been whole, so only then may the model have nothing to add.
+    return this.#brokeOff && !/\S/.test(textOf(outcome.message)) ? EMPTY_REPLY : undefined;
   }
 
   /** No tool runs before the host has every reply so far. Says whether they may now. */
@@ -169,7 +231,7 @@ export class Answerer {
     const { conversation } = session.record;
     const mark = { ...messages.mark(), ...mediaMark(conversation, id, outbox.replies) };
     // Under these settings the text alone does not tell what the user saw of it.
-    const isHidden = enforceFinalTag || finalAnswerOnly || this.#run.ready.stream.startsInThinking;
+    const isHidden = enforceFinalTag || finalAnswerOnly || this.#run.ready.stream.hints.startsInThinking === true;
     return isHidden ? { ...mark, shown: unrecordedText(conversation, id, outbox.replies) } : mark;
   }
 }

@@ -11,6 +11,7 @@ import { visibleReply } from "../../streams/visible-text.ts";
 import { timeout } from "../async/timeout.ts";
 import type { Credential } from "../auth/pool.ts";
 import { ReactorError } from "../config/error.ts";
+import { costOf, unpricedWarning } from "../models/cost.ts";
 import type { ModelSpec } from "../models/model.ts";
 import { ask, type CallOutcome, type CallTarget, type Question } from "../pi/ask.ts";
 import { textOf } from "../pi/events.ts";
@@ -41,6 +42,7 @@ interface OpenCall {
 export class ModelCaller {
   readonly #agent: AgentServices;
   readonly #models = new Map<string, ModelSpec>();
+  readonly #unpriced = new Set<string>();
   #chosenAt = 0;
   /** How many of `calls` have been looked through for those of tools. */
   #counted: number;
@@ -69,7 +71,8 @@ export class ModelCaller {
     return models.map((model) => {
       this.#models.set(model.ref, model);
       const levels = this.#agent.thinkLevels.get(model.ref) ?? model.thinkLevels;
-      return { ref: model.ref, contextWindow: model.contextWindow, levels };
+      const without = this.#agent.refusedFields.of(model);
+      return { ref: model.ref, contextWindow: model.contextWindow, levels, without };
     });
   }
 
@@ -103,7 +106,7 @@ export class ModelCaller {
 
   /** Asks the chart for leave to make a call. Undefined if it has other plans. */
   async begin(step: AnswerStep, purpose: ModelCall["purpose"], contextFull = false): Promise<CallTarget | undefined> {
-    const { profileId = "", level: thinkLevel } = step.context.route;
+    const { profileId = "", level: thinkLevel, without } = step.context.route;
     const { profiles, settings } = this.#agent;
     const model = this.model(step.context.route);
     this.#credential = undefined;
@@ -131,6 +134,7 @@ export class ModelCaller {
       model,
       credential: this.#credential,
       thinkLevel,
+      without,
       idleTimeoutMs: settings.llm.idleTimeoutSeconds * 1000,
       sessionId: this.#run.session.record.sessionId,
       params: this.#run.request.streamParams,
@@ -149,7 +153,9 @@ export class ModelCaller {
     this.#open = undefined;
     const { input, output, cacheRead, cacheWrite } = message.usage;
     const tokens = input + output + cacheRead + cacheWrite;
-    const cost = message.usage.cost.total;
+    const price = costOf(message.usage);
+    const cost = price ?? 0;
+    if (price === undefined) this.#warnUnpriced(model);
     const now = Date.now();
     const redacted = failure && { ...failure, message: this.#agent.profiles.redact(failure.message) };
     const call: ModelCall = {
@@ -157,7 +163,7 @@ export class ModelCaller {
       ...facts,
       ...(redacted && { status: redacted.status, error: redacted.message }),
       usage: { input, output, cacheRead, cacheWrite, total: tokens },
-      cost,
+      cost: price,
       startedAt,
       durationMs: now - startedAt,
     };
@@ -170,6 +176,7 @@ export class ModelCaller {
     step.report({ type: "call.succeeded", callsTools, tokens, cost });
     this.#run.session.record.profiles.set(model.provider, facts.profileId);
     this.#rememberLevels(step.context.route, model);
+    this.#agent.refusedFields.remember(model, step.context.route.without);
     await this.#agent.profiles.succeeded(facts.profileId, model, startedAt);
   }
 
@@ -190,10 +197,16 @@ export class ModelCaller {
 
   /** A tool's call goes through a chart of its own, but comes out of the run's budget. */
   #reportToolCalls(step: AnswerStep): void {
-    for (const { purpose, usage, cost } of this.#run.calls.slice(this.#counted)) {
+    for (const { purpose, usage, cost = 0 } of this.#run.calls.slice(this.#counted)) {
       if (purpose === "image") step.report({ type: "tools.billed", tokens: usage.total, cost });
     }
     this.#counted = this.#run.calls.length;
+  }
+
+  #warnUnpriced(model: ModelSpec): void {
+    if (this.#agent.settings.budget.cost === undefined || this.#unpriced.has(model.ref)) return;
+    this.#unpriced.add(model.ref);
+    this.#run.feed.warn(unpricedWarning(model));
   }
 
   /** Only a success shows that it was the level that the model refused. */

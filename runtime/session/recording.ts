@@ -15,6 +15,7 @@ import { failureOf, faultOf, mergedResult, owedReplies, resultOf, wasCutShort } 
 export async function flush(run: LiveRun, { context: { ending }, signal }: RunStep): Promise<RunEvent> {
   if (!run.prepared) run.outbox.resume();
   if (ending?.status === "failed" && ending.code === "truncated") run.prepared?.stream.finish();
+  else run.prepared?.stream.cutSeenText();
   const fault = await timeout(run.outbox.flush(signal), { signal });
   if (fault) return fault;
   run.bindings.onFlush?.();
@@ -35,6 +36,7 @@ export async function askApproval(run: LiveRun, _step: RunStep): Promise<RunEven
 export async function record(run: LiveRun, { context }: RunStep): Promise<RunEvent> {
   const { record, host } = run.session;
   let ending = context.ending ?? ABORTED;
+  if (ending.status !== "suspended") run.prepared?.stream.cutSeenText();
   await windDown(run, ending);
   // A suspended run ties up its loose ends when it is resumed.
   if (ending.status === "suspended") await run.uncountStart();

@@ -1,7 +1,10 @@
-import { Subject } from "rxjs";
+import { Subject, tap } from "rxjs";
 import type { AgentEvent, MessageEnding } from "../../streams/agent-event.ts";
-import { type ReplyEvent, toReplyEvents } from "../../streams/pipeline.ts";
+import type { Findings } from "../../streams/answer.ts";
+import { type PipelineCommand, type ReplyEvent, toReplyEvents } from "../../streams/pipeline.ts";
 import type { Reply } from "../../streams/reply.ts";
+import type { ReadingHints } from "../../streams/tag-scanner.ts";
+import { messageOf } from "../config/error.ts";
 import { admitMedia } from "../sandbox/media.ts";
 import type { Workspace } from "../sandbox/workspace.ts";
 import type { LiveRun } from "./live-run.ts";
@@ -18,16 +21,21 @@ const flatten = (words: string) => words.replace(/\s+/g, " ").trim();
 export class ReplyStream {
   /** What the `message` tool has sent to this chat. */
   readonly sentTexts: string[] = [];
-  /** Whether the model now speaking leaves out its opening think tag. */
-  startsInThinking = false;
+  /** What is known of the model now speaking. */
+  hints: ReadingHints = {};
+  /** Told when the message under way has turned out to be a loop. */
+  onLoop?: () => void;
   /** The same, flattened once, since every block is compared with them. */
   readonly #sentWords: string[] = [];
   readonly #sentMedia = new Set<string>();
-  readonly #events = new Subject<AgentEvent>();
+  readonly #events = new Subject<AgentEvent | PipelineCommand>();
   readonly #subscription;
   #lastEnd?: MessageEnd;
   #repeatingSent = false;
-  #slack = 0;
+  #findings?: Findings;
+  #fault?: { readonly error: unknown };
+  /** Set while a reply is on its way into the store, with the latest partial, which must not overtake it. */
+  #behindReply?: { partial?: string };
   readonly #run: LiveRun;
   readonly #workspace: Workspace;
   /** What the user has seen of an answer that broke off, which the next call carries on from. */
@@ -42,14 +50,23 @@ export class ReplyStream {
       currentMessageId: request.currentMessageId ?? (feed.origin.trigger === "user" ? request.messageId : undefined),
       heartbeat: request.trigger === "heartbeat",
       seen: seen || undefined,
-      startsInThinking: () => this.startsInThinking,
+      startsInThinking: () => this.hints.startsInThinking,
+      isTool: (name) => this.hints.isTool?.(name) ?? false,
+      stopsLoops: true,
+      followsText: run.outbox.replies.some(({ text }) => text !== ""),
+      wantsText: () => feed.text.isWanted && this.#repliesAreAsCut,
       wantsPartials: () => feed.partials.observed,
-      onSlack: (chars) => {
-        this.#slack = chars;
-      },
       ...replySettings(request, bindings.agent.settings),
     });
-    this.#subscription = pipeline(this.#events).subscribe((event) => this.#route(event));
+    this.#subscription = pipeline(this.#events)
+      .pipe(tap((event) => this.#route(event)))
+      // With no handler, RxJS would throw the error from a timer, and end the process.
+      .subscribe({
+        error: (error) => {
+          this.#fault = { error };
+        },
+      });
+    feed.text.onWanted = () => this.#events.next({ type: "send_text" });
   }
 
   /** Whether the `message` tool has sent anything to this chat. */
@@ -57,9 +74,9 @@ export class ReplyStream {
     return this.sentTexts.length > 0 || this.#sentMedia.size > 0;
   }
 
-  /** How many characters of the model's text can wait without anyone's noticing. */
-  get slack(): number {
-    return this.#run.feed.wantsDeltas ? 0 : this.#slack;
+  /** Otherwise a block may yet be dropped, so `text$` follows the replies and does not run ahead of them. */
+  get #repliesAreAsCut(): boolean {
+    return this.sentTexts.length === 0;
   }
 
   noteSent(text: string, mediaUrls: readonly string[] = []): void {
@@ -72,9 +89,21 @@ export class ReplyStream {
   }
 
   hear(event: AgentEvent): void {
-    this.#slack = 0;
     this.#run.feed.emit(event);
-    this.#events.next(event);
+    this.#tell(event);
+  }
+
+  /** Reads the last of a call's text, since how the message ends may depend on what it holds. */
+  readToEnd(wasCutOff: boolean): Findings {
+    this.#tell({ type: "read_to_end", wasCutOff });
+    if (!this.#findings) throw new Error("The reply pipeline did not read the message.");
+    return this.#findings;
+  }
+
+  /** Gives up the answer under way. What has left of it on `text$` becomes replies, and the rest is dropped. */
+  cutSeenText(): void {
+    this.#events.next({ type: "discard" });
+    this.seen = "";
   }
 
   endMessage(ending: MessageEnding): MessageEnd {
@@ -87,25 +116,52 @@ export class ReplyStream {
   /** Sends what is still held of an answer that the output limit cut. */
   finish(): void {
     this.#events.complete();
+    if (this.#fault) throw this.#fault.error;
   }
 
   stop(): void {
     this.#subscription.unsubscribe();
+    this.#run.feed.text.onWanted = undefined;
+  }
+
+  /** Throws what a scanner has thrown, which fails this run. */
+  #tell(event: AgentEvent | PipelineCommand): void {
+    this.#events.next(event);
+    if (this.#fault) throw this.#fault.error;
   }
 
   #route(event: ReplyEvent): void {
     const { feed } = this.#run;
-    if (event.type === "reply") this.#say(event.reply);
-    else if (event.type === "partial") feed.partials.next(event.text);
+    if (event.type === "text") {
+      if (this.#repliesAreAsCut) feed.text.add(event.text);
+    } else if (event.type === "reply") this.#say(event.reply);
+    else if (event.type === "partial") this.#showPartial(event.text);
     else if (event.type === "reasoning") feed.reasoning.next(event.text);
     else if (event.type === "tool") feed.tools.next(event.activity);
+    else if (event.type === "loop") this.onLoop?.();
+    else if (event.type === "findings") this.#findings = event;
     else this.#lastEnd = event;
+  }
+
+  #showPartial(text: string): void {
+    if (this.#behindReply) this.#behindReply.partial = text;
+    else this.#run.feed.partials.next(text);
+  }
+
+  async #holdPartials(): Promise<void> {
+    const held: { partial?: string } = {};
+    this.#behindReply = held;
+    await this.#run.outbox.stored();
+    if (this.#behindReply !== held) return;
+    this.#behindReply = undefined;
+    if (held.partial !== undefined) this.#showPartial(held.partial);
   }
 
   #say(block: Reply): void {
     const reply = this.#wasSent(block.text) ? { ...block, text: "" } : block;
     if (reply.mediaUrls?.length) this.#run.outbox.add(this.#vetMedia(reply, reply.mediaUrls));
     else if (reply.text) this.#run.outbox.add(reply);
+    void this.#holdPartials();
   }
 
   #wasSent(text: string): boolean {
@@ -117,10 +173,16 @@ export class ReplyStream {
   }
 
   async #vetMedia(reply: Reply, urls: readonly string[]): Promise<Reply | undefined> {
-    const admitted = await Promise.all(urls.map((url) => admitMedia(url, this.#workspace).catch(() => undefined)));
-    for (const url of urls.filter((_, index) => !admitted[index])) {
-      this.#run.feed.warn(`Left out the media ${JSON.stringify(url)}: it is no web address or file in the workspace.`);
-    }
+    const admit = async (url: string) => {
+      let why = "it is no web address or file in the workspace.";
+      const copy = await admitMedia(url, this.#workspace).catch((error) => {
+        why = messageOf(error);
+        return undefined;
+      });
+      if (!copy) this.#run.feed.warn(`Left out the media ${JSON.stringify(url)}: ${why}`);
+      return copy;
+    };
+    const admitted = await Promise.all(urls.map(admit));
     const mediaUrls = admitted.filter((url): url is string => url !== undefined && !this.#sentMedia.has(url));
     if (mediaUrls.length > 0) return { ...reply, mediaUrls };
     const { mediaUrls: _refused, audioAsVoice: _voice, ...rest } = reply;

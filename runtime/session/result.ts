@@ -1,6 +1,8 @@
 import type { Ending, Failed, Fault } from "../../machines/ending.ts";
+import { exactText } from "../../streams/exact-text.ts";
 import type { CompactResult } from "../api.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
+import { totalCost } from "../models/cost.ts";
 import type { ModelCall, Origin, RunError, RunMeta, RunReply, RunResult, Usage } from "../stores/run.ts";
 
 const UNAVAILABLE = "The model is not available right now. Please try again in a moment.";
@@ -79,6 +81,7 @@ export function resultOf(origin: Origin, facts: RunFacts): RunResult {
     status: statusOf(ending, replies),
     ...origin,
     payloads: replies,
+    text: exactText(replies),
     ...(ending.status === "failed" && { error: errorOf(ending, undelivered) }),
     meta: {
       durationMs: Date.now() - facts.startedAt,
@@ -93,7 +96,7 @@ export function resultOf(origin: Origin, facts: RunFacts): RunResult {
         ...facts.agentMeta,
         ...(answering && { provider: answering.provider, model: answering.model }),
         usage: totalUsage(calls),
-        cost: calls.reduce((sum, call) => sum + call.cost, 0),
+        cost: totalCost(calls.map((call) => call.cost)),
       },
     },
     didSendViaMessagingTool: sent?.hasSent ?? false,

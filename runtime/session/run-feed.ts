@@ -6,6 +6,7 @@ import type { Notice, RunEvent } from "../diagnostics/runtime-event.ts";
 import type { Approval, Origin, RunReply, RunResult } from "../stores/run.ts";
 import { Audience } from "./audience.ts";
 import type { EventBus } from "./event-bus.ts";
+import { RunText } from "./run-text.ts";
 
 /** Names a session within a runtime, in the inspector too: `main/telegram:42`. */
 export function sessionIdOf(agentId: string, key: string): string {
@@ -15,7 +16,8 @@ export function sessionIdOf(agentId: string, key: string): string {
 /** The inside of a `Run`: what is put in here comes out of its promises and observables, and the runtime's. */
 export class RunFeed {
   readonly run: Run;
-  readonly replies = new Replayed<RunReply>();
+  readonly text = new RunText();
+  readonly replies = new Replayed<RunReply>((reply) => this.text.catchUp(reply));
   readonly notices = new Replayed<Notice>();
   readonly approvals = new Replayed<Approval>();
   readonly partials = new Subject<string>();
@@ -40,12 +42,6 @@ export class RunFeed {
     // A refusal is also in the result, so a host need not look at `accepted`.
     this.accepted.promise.catch(() => {});
     this.run = new FedRun(this, abort);
-  }
-
-  /** Whether anyone would notice the model's text arriving in fewer and longer deltas. */
-  get wantsDeltas(): boolean {
-    if (this.partials.observed || this.reasoning.observed) return true;
-    return this.audience.wants("message_update") || this.bus.wants(this.#sessionId, "message_update");
   }
 
   /** Has the host's signal abort the run, until it ends. */
@@ -78,11 +74,11 @@ export class RunFeed {
   }
 
   end(result: RunResult): void {
-    const { replies, notices, approvals, partials, reasoning, tools, audience } = this;
+    const { text, replies, notices, approvals, partials, reasoning, tools, audience } = this;
     this.hasEnded = true;
     this.#signal?.removeEventListener("abort", this.run.abort);
     this.emit({ type: "run_end", result });
-    for (const stream of [replies, notices, approvals, partials, reasoning, tools, audience]) stream.complete();
+    for (const stream of [text, replies, notices, approvals, partials, reasoning, tools, audience]) stream.complete();
     this.result.resolve(result);
   }
 }
@@ -90,8 +86,14 @@ export class RunFeed {
 class Replayed<T> {
   readonly values: T[] = [];
   readonly #live = new Subject<T>();
+  readonly #onAdd: ((value: T) => void) | undefined;
+
+  constructor(onAdd?: (value: T) => void) {
+    this.#onAdd = onAdd;
+  }
 
   add(value: T): void {
+    this.#onAdd?.(value);
     this.values.push(value);
     this.#live.next(value);
   }
@@ -121,6 +123,9 @@ class FedRun implements Run {
     this.#feed = feed;
   }
 
+  get text$() {
+    return this.#show(this.#feed.text);
+  }
   get replies$() {
     return this.#show(this.#feed.replies);
   }

@@ -120,8 +120,8 @@ export interface ModelCall {
   readonly error?: string;
   readonly thinkLevel: ThinkLevel;
   readonly usage: Usage;
-  /** US dollars, by the model's listed prices. */
-  readonly cost: number;
+  /** In US dollars. Left out if a model's price is unknown. */
+  readonly cost?: number;
   readonly startedAt: number;
   readonly durationMs: number;
 }
@@ -149,7 +149,8 @@ export interface RunMeta {
     readonly provider: string;
     readonly model: string;
     readonly usage: Usage;
-    readonly cost: number;
+    /** In US dollars. Left out if a model's price is unknown. */
+    readonly cost?: number;
     readonly compactionCount: number;
     readonly thinkLevel?: { readonly asked: ThinkLevel; readonly used: ThinkLevel };
     readonly contextTokens?: number;
@@ -160,6 +161,8 @@ export interface RunMeta {
 export interface RunResult extends Origin {
   readonly status: "answered" | "silent" | "aborted" | "suspended" | "failed";
   readonly payloads: readonly RunReply[];
+  /** The text of all the replies, with its own white space and no cuts. A blank line parts two messages. */
+  readonly text: string;
   readonly error?: RunError;
   readonly meta: RunMeta;
   /** The run that answered this message along with its own, in the `collect` and `steer` queue modes. */

@@ -66,7 +66,7 @@ export function spellOutFailure(answer: ScriptedAnswer, request: ScriptedRequest
     case "content_filter":
       return { ...answer, finish: "refusal" };
     case "loop":
-      return { text: "I will get to that in a moment. ".repeat(200), deltaSize: 200, ...answer };
+      return { deltaSize: 200, ...answer, text: answer.text ?? "I will get to that in a moment. ".repeat(200) };
     case "response_too_large":
       return { toolCalls: Array.from({ length: 2000 }, () => ({ name: "again" })), ...answer };
     default: {

@@ -8,7 +8,6 @@ import { callsWhileCooling, expectNothingLeft, judgeRun, timerCount } from "./ru
 import { stage } from "./stage.ts";
 import { LEAF_STATES } from "./states.ts";
 
-const SCRIPTED = LEAF_STATES.filter((state) => state !== "droppingField");
 const scenarios = failureScenarios();
 
 async function replay(scenario: Scenario, api: ScriptedApi) {
@@ -34,7 +33,7 @@ async function replay(scenario: Scenario, api: ScriptedApi) {
 }
 
 test("the scenarios enter every state", () => {
-  expect(new Set(scenarios.flatMap(({ expected }) => expected.states))).toEqual(new Set(SCRIPTED));
+  expect(new Set(scenarios.flatMap(({ expected }) => expected.states))).toEqual(new Set(LEAF_STATES));
 });
 
 // All at once, since they spend most of their time backing off.
@@ -42,7 +41,7 @@ test.each(WIRE_FORMATS)("on %s the runtime goes where the chart says in every sc
   await Promise.all(scenarios.map((scenario) => replay(scenario, api)));
 });
 
-const stoppable = SCRIPTED.filter((state) => state !== "idle" && state !== "recording");
+const stoppable = LEAF_STATES.filter((state) => state !== "idle" && state !== "recording");
 
 test.each(stoppable)("an abort in %s leaves no timer, socket or lock, and the session goes on", async (state) => {
   const scenario = scenarios.find(({ expected }) => expected.states.includes(state))!;

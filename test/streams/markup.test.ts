@@ -115,10 +115,16 @@ describe("tokens", () => {
     ["All well. HEARTBEAT_OK\n", "All well."],
   ])("%j shows %j", (input, text) => expect(read(input)).toEqual(text ? [{ text }] : []));
 
-  test.each(["Say NO_REPLY", "NO_REPLY is a marker.", "A HEARTBEAT_OK B", "HEARTBEAT_OKAY", "Set MY_HEARTBEAT_OK"])(
-    "%j is text",
-    (text) => expect(read(text)).toEqual([{ text }]),
-  );
+  test.each([
+    "Say NO_REPLY.",
+    "MODE=NO_REPLY",
+    "SEND_NO_REPLY",
+    "`NO_REPLY` is a marker.",
+    "NO_REPLY is a marker.",
+    "A HEARTBEAT_OK B",
+    "HEARTBEAT_OKAY",
+    "Set MY_HEARTBEAT_OK",
+  ])("%j is text", (text) => expect(read(text)).toEqual([{ text }]));
 
   test("HEARTBEAT_OK silences a whole heartbeat, even at its end", () => {
     const options = { heartbeat: true, chunking: { minChars: 1 } };

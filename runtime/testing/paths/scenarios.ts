@@ -51,7 +51,7 @@ const PARAGRAPHS = [
 const ANSWER = PARAGRAPHS.join("\n\n");
 const HALF_OF_SECOND = "The second paragraph follows";
 const BROKEN_ANSWER = `${PARAGRAPHS[0]}\n\n${HALF_OF_SECOND}`;
-const CHUNKING = { minChars: 30, maxChars: 60 };
+const CHUNKING = { minChars: 30, maxChars: 100 };
 
 const lookUp: Tool = {
   name: "look_up",
@@ -72,7 +72,6 @@ function canBeScripted({ situation, steps }: ChartPath): boolean {
   const overflow = steps.findIndex(({ label }) => label === "summary context_overflow");
   // A summary that has overflowed goes on in smaller stages, and the chart has no say in how many.
   const inStages = overflow >= 0 && steps.slice(overflow).some(({ event }) => event.type === "compaction.succeeded");
-  if (steps.some(({ answer }) => /^(unsupported_field|loop|response_too_large)$/.test(answer ?? ""))) return false;
   return situation.job === "answer" && !inStages && steps.every(({ answer, label }) => answer || !label);
 }
 
