@@ -63,7 +63,7 @@ const lookUp: Tool = {
   },
 };
 
-/** Between them they enter every state of the chart, and meet every failure reason both as passing and as fatal. */
+/** Between them they enter every state of the chart, and meet every failure reason. */
 export function failureScenarios(): Scenario[] {
   return chartPaths().filter(canBeScripted).map(scenarioOf);
 }
@@ -72,6 +72,9 @@ function canBeScripted({ situation, steps }: ChartPath): boolean {
   const overflow = steps.findIndex(({ label }) => label === "summary context_overflow");
   // A summary that has overflowed goes on in smaller stages, and the chart has no say in how many.
   const inStages = overflow >= 0 && steps.slice(overflow).some(({ event }) => event.type === "compaction.succeeded");
+  // A server cannot refuse a field that it was not sent.
+  const refusesTwice = steps.some(({ answer, state }) => answer === "unsupported_field" && state !== "droppingField");
+  if (refusesTwice) return false;
   return situation.job === "answer" && !inStages && steps.every(({ answer, label }) => answer || !label);
 }
 
