@@ -1,20 +1,20 @@
-// What users attach. Images are fetched on demand; the rest is named in the text, so the agent knows it was there.
-
+// What users attach. Nothing is downloaded until the host asks for it.
 import { ReactorError } from "../config/error.ts";
-import { fetchPublic } from "../net/public-fetch.ts";
-import type { InboundImage, InboundMessage } from "./channel.ts";
+import { readAtMost } from "../net/public-fetch.ts";
+import { kindOfStatus, REQUEST_TIMEOUT_MS, refusal } from "./calls.ts";
+import type { InboundFile, InboundImage } from "./channel.ts";
+import { mimeTypeOf } from "./media.ts";
 
 export interface Attachment {
-  /** A file name, or a kind such as `voice message`. */
+  /** A file name, or a kind such as `story`. */
   readonly name: string;
+  /** Told from the name unless given. */
   readonly mimeType?: string;
-  /** The type that comes with the bytes counts if it is an image's. */
+  /** In bytes, where the platform says it beforehand. */
+  readonly size?: number;
+  readonly voice?: boolean;
+  /** Missing for what no bot can read. */
   download?(): Promise<Download>;
-}
-
-interface Quote {
-  readonly text: string;
-  readonly attachments: readonly Attachment[];
 }
 
 interface Download {
@@ -22,48 +22,68 @@ interface Download {
   readonly contentType: string;
 }
 
-export const MAX_IMAGE_BYTES = 20 * 2 ** 20;
+/** Telegram gives a bot no more. */
+export const MAX_DOWNLOAD_BYTES = 20 * 2 ** 20;
 const READABLE_IMAGE = /^image\/(png|jpeg|gif|webp)/;
 
-/** `quote` is what the message replies to or forwards. */
-export function contentOf(
-  text: string,
-  attachments: readonly Attachment[],
-  quote: Quote = { text: "", attachments: [] },
-): Pick<InboundMessage, "text" | "quoted" | "loadImages"> {
-  const quoted = withNames(quote.text, quote.attachments);
-  const images = [...quote.attachments, ...attachments].filter(isReadableImage);
+const typeOf = ({ mimeType, name }: Attachment) => mimeType?.split(";")[0]?.trim() || mimeTypeOf(name);
+
+/** Whether a model can be shown it. Any other picture is a file. */
+export function isImage(attachment: Attachment): boolean {
+  const { download, size = 0 } = attachment;
+  return download !== undefined && size <= MAX_DOWNLOAD_BYTES && READABLE_IMAGE.test(typeOf(attachment));
+}
+
+/** What stands for it in the text. */
+export function lineFor(attachment: Attachment): string {
+  if (isImage(attachment)) return "";
+  if (!attachment.download) return `[attachment not shown: ${attachment.name}]`;
+  return attachment.voice ? "[voice message]" : `[attachment: ${attachment.name}]`;
+}
+
+export async function loadImage(attachment: Attachment): Promise<InboundImage> {
+  const { body, contentType } = await load(attachment);
+  return { data: body.toString("base64"), mimeType: READABLE_IMAGE.exec(contentType)?.[0] ?? typeOf(attachment) };
+}
+
+export function toFile(attachment: Attachment): InboundFile {
+  const { name, voice } = attachment;
   return {
-    text: withNames(text, attachments),
-    ...(quoted && { quoted }),
-    ...(images.length > 0 && { loadImages: () => Promise.all(images.map(loadImage)) }),
+    name,
+    mimeType: typeOf(attachment),
+    ...(voice && { voice }),
+    load: async () => (await load(attachment)).body,
   };
 }
 
-function isReadableImage(attachment: Attachment): attachment is Required<Attachment> {
-  return attachment.download !== undefined && READABLE_IMAGE.test(attachment.mimeType ?? "");
+async function load({ size = 0, download }: Attachment): Promise<Download> {
+  if (!download) throw refusal("A bot may not read this attachment.");
+  if (size > MAX_DOWNLOAD_BYTES) throw tooLarge();
+  return download();
 }
 
-function withNames(text: string, attachments: readonly Attachment[]): string {
-  const names = attachments.flatMap((each) => (isReadableImage(each) ? [] : `[attachment not shown: ${each.name}]`));
-  return [text.trim(), ...names].filter(Boolean).join("\n");
+export function tooLarge(): ReactorError {
+  return new ReactorError("too_large", `The file is larger than the limit of ${MAX_DOWNLOAD_BYTES / 2 ** 20} MiB.`);
 }
 
-async function loadImage({ download, mimeType }: Required<Attachment>): Promise<InboundImage> {
-  const { body, contentType } = await download();
-  return { data: body.toString("base64"), mimeType: READABLE_IMAGE.exec(contentType)?.[0] ?? mimeType };
-}
-
-/** Fetches a file that the platform holds. Of private addresses, only the configured API's own is trusted. */
+/** Fetches a file from the address that the platform gave for it, by the same route as any call to the platform. */
 export async function download(url: string, apiRoot: string, token?: string): Promise<Download> {
-  const response = await fetchPublic(url, {
-    maxBytes: MAX_IMAGE_BYTES,
-    timeoutMs: 30_000,
-    allowPrivate: [new URL(apiRoot).host],
-    headers: token ? { authorization: `Bearer ${token}` } : {},
-  });
-  if (response.status === 200 && !response.contentType.startsWith("text/html")) return response;
-  // Slack answers a token that may not read files with its sign-in page.
-  const answer = response.status === 200 ? "a web page; may the bot read files?" : `status ${response.status}.`;
-  throw new ReactorError("channel_refused", `An image could not be downloaded: the answer was ${answer}`);
+  const { protocol, origin } = new URL(url);
+  if (protocol !== "https:" && origin !== new URL(apiRoot).origin) throw refusal("The file's address is not HTTPS.");
+  const headers = token ? { authorization: `Bearer ${token}` } : undefined;
+  let response: Response;
+  try {
+    response = await fetch(url, { headers, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) });
+    if (response.ok) {
+      const body = await readAtMost(response.body ?? [], MAX_DOWNLOAD_BYTES);
+      return { body, contentType: response.headers.get("content-type") ?? "" };
+    }
+  } catch (error) {
+    if (error instanceof ReactorError) throw tooLarge();
+    // Not with its cause, which may hold the address and with that a token.
+    throw new ReactorError("channel_unavailable", "A file could not be downloaded: the connection failed.");
+  }
+  await response.body?.cancel();
+  const code = `channel_${kindOfStatus(response.status)}`;
+  throw new ReactorError(code, `A file could not be downloaded: the answer was status ${response.status}.`);
 }

@@ -1,5 +1,5 @@
 // One way to call a platform: wait out its rate limit, and turn whatever its SDK throws into an error fit to log.
-import { setTimeout as sleep } from "node:timers/promises";
+import { retry } from "../async/retry.ts";
 import { timeout } from "../async/timeout.ts";
 import { hasCode, messageOf, ReactorError } from "../config/error.ts";
 
@@ -30,28 +30,33 @@ export function createCall(platform: {
     const sentence = {
       auth: `refused the credentials (${safe}). Check ${platform.credentials}.`,
       refused: `refused the request: ${safe}`,
-      rate_limited: `asks for a wait of ${Math.ceil(retryAfterMs / 1000)} s: ${safe}`,
+      rate_limited: `asks for a wait${retryAfterMs ? ` of ${Math.ceil(retryAfterMs / 1000)} s` : ""}: ${safe}`,
       unavailable: `could not be reached: ${safe}`,
     }[kind];
-    return new ReactorError(`channel_${kind}`, `${platform.name} ${sentence}`);
+    const error = new ReactorError(`channel_${kind}`, `${platform.name} ${sentence}`);
+    return kind === "rate_limited" ? Object.assign(error, { retryAfterMs }) : error;
   };
 
-  return async (request, { impatient } = {}) => {
-    for (let waited = 0; ; ) {
-      try {
-        return await timeout(request(), { ms: REQUEST_TIMEOUT_MS });
-      } catch (error) {
-        if (error instanceof ReactorError) throw error;
-        const trouble = platform.explain(error) ?? { kind: "unavailable", detail: withCause(error) };
-        if (trouble.kind !== "rate_limited") throw toError(trouble);
-        const retryAfterMs = trouble.retryAfterMs || Math.max(1000, waited * 3);
-        waited += retryAfterMs;
-        if (impatient || waited > LONGEST_WAIT_MS) throw toError({ ...trouble, retryAfterMs });
-        await sleep(retryAfterMs);
-      }
+  const attempt = async <T>(request: () => Promise<T>) => {
+    try {
+      return await timeout(request(), { ms: REQUEST_TIMEOUT_MS });
+    } catch (error) {
+      if (error instanceof ReactorError) throw error;
+      throw toError(platform.explain(error) ?? { kind: "unavailable", detail: withCause(error) });
     }
   };
+  return (request, { impatient } = {}) =>
+    retry(() => attempt(request), {
+      firstMs: 1000,
+      factor: 4,
+      maxMs: LONGEST_WAIT_MS / 2,
+      withinMs: LONGEST_WAIT_MS,
+      when: (error) => !impatient && hasCode(error, "channel_rate_limited") && (retryAfterOf(error) || true),
+    });
 }
+
+/** How many milliseconds the platform said to wait, or 0. */
+export const retryAfterOf = (error: unknown) => (error as { retryAfterMs?: number }).retryAfterMs || 0;
 
 export function kindOfStatus(status: number): Trouble["kind"] {
   if (status === 401) return "auth";
@@ -66,6 +71,9 @@ export function refusal(message: string): ReactorError {
 export function isRefusal(error: unknown): error is ReactorError {
   return hasCode(error, "channel_refused");
 }
+
+/** Whether the same call may work later. */
+export const isPassing = (error: unknown) => hasCode(error, "channel_unavailable", "channel_rate_limited");
 
 /** Makes its value on first use. */
 export function lazily<T>(make: () => Promise<T>): () => Promise<T> {

@@ -4,9 +4,17 @@ import type { Mark, Span } from "./markdown.ts";
 export interface Dialect {
   escape(text: string, marks: readonly Mark[]): string;
   wrap(mark: Mark, inner: string): string;
+  /** Its markers count only at the edge of a word, and it finds no such edge in scripts that use no spaces. */
+  readonly needsSpaces?: boolean;
 }
 
 export const ZERO_WIDTH_SPACE = "\u200b";
+
+const MARKED = new Set<string | undefined>(["bold", "italic", "strike", "code"]);
+/** Chinese, Japanese, Korean and Thai, with their punctuation. */
+const UNSPACED = String.raw`[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{scx=Hang}\p{sc=Thai}\u3001-\u303f\uff01-\uffef]`;
+const STARTS_UNSPACED = new RegExp(`^${UNSPACED}`, "u");
+const ENDS_UNSPACED = new RegExp(`${UNSPACED}$`, "u");
 
 export function toMarkup(spans: readonly Span[], dialect: Dialect, depth = 0): string {
   const groups: Span[][] = [];
@@ -21,7 +29,13 @@ export function toMarkup(spans: readonly Span[], dialect: Dialect, depth = 0): s
     if (mark) return dialect.wrap(mark, toMarkup(group, dialect, depth + 1));
     return dialect.escape(group.map(({ text }) => text).join(""), marks);
   });
-  return written.join("");
+  const isStyled = (index: number) => MARKED.has(groups[index]?.[0]?.marks[depth]?.kind);
+  const needsSpace = (before = "", after: string, index: number) =>
+    (isStyled(index) && ENDS_UNSPACED.test(before.slice(-2)) && /^\S/.test(after)) ||
+    (isStyled(index - 1) && STARTS_UNSPACED.test(after) && /\S/.test(before.slice(-1)));
+  return written
+    .map((text, index) => (dialect.needsSpaces && needsSpace(written[index - 1], text, index) ? ` ${text}` : text))
+    .join("");
 }
 
 export function escapeAngles(text: string): string {

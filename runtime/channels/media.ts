@@ -34,6 +34,8 @@ const TYPES: Readonly<Record<string, string>> = {
   ".pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
 };
 
+export const mimeTypeOf = (name: string) => TYPES[extname(name).toLowerCase()] ?? "application/octet-stream";
+
 export const isRemote = (source: string) => /^https?:\/\//i.test(source);
 
 /** `source` is a web address, or a real host path: a link in it may have been planted since the path was vetted. */
@@ -49,7 +51,7 @@ export async function loadMedium(
   // The name goes into a multipart header.
   const stem = basename(path).replace(/[\p{Cc}"\\;]/gu, "_") || "file";
   const known = Object.entries(TYPES).find(([, type]) => type === served);
-  const mimeType = known?.[1] ?? TYPES[extname(stem).toLowerCase()] ?? "application/octet-stream";
+  const mimeType = known?.[1] ?? mimeTypeOf(stem);
   const kind = (["image", "video", "audio"] as const).find((family) => mimeType.startsWith(family)) ?? "file";
   const name = extname(stem) ? stem : stem + (known?.[0] ?? "");
   return { name, mimeType, data, kind: kind === "audio" && options.asVoice ? "voice" : kind };

@@ -3,6 +3,7 @@ import { ReactorError } from "../config/error.ts";
 import { refusal } from "./calls.ts";
 import type { Channel, Chat } from "./channel.ts";
 import { createDelivery } from "./delivery.ts";
+import { Drafts } from "./drafts.ts";
 import { parseMarkdown } from "./markdown.ts";
 import type { Address, Platform } from "./platform.ts";
 import { Receiver } from "./receiver.ts";
@@ -13,6 +14,7 @@ export function platformChannel(platform: Platform): Channel {
   const { id, name, hints, format, ids, typing } = platform;
   const deliver = createDelivery(platform);
   const sending = new KeyedMutex();
+  const drafts = platform.drafts && new Drafts(platform.drafts, sending);
   let listening: { receiver: Receiver; connected: Promise<() => Promise<void>> } | undefined;
 
   function addressOf(chat: Chat): Address {
@@ -65,8 +67,13 @@ export function platformChannel(platform: Platform): Channel {
 
     async send(chat, reply) {
       const address = addressOf(chat);
-      return sending.run(address.to, () => deliver(address, reply));
+      const preview = drafts?.take(address);
+      return sending.run(address.to, () => deliver(address, reply, preview).finally(() => void preview?.remove?.()));
     },
+
+    draft:
+      drafts &&
+      (async (chat, draft) => (ids.chat.test(chat.to ?? "") ? drafts.show(chat as Address, draft) : undefined)),
 
     typing:
       typing &&

@@ -3,8 +3,10 @@ import type { REST } from "@discordjs/rest";
 import type { SessionInfo } from "@discordjs/ws";
 import { timeout } from "../../async/timeout.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
+import { proxyAgentFor } from "../proxy.ts";
 import type { Receiver } from "../receiver.ts";
-import { readMessage } from "./inbound.ts";
+import type { Events } from "./events.ts";
+import { startRelay } from "./relay.ts";
 
 const HANDSHAKE_MS = 10_000;
 /** About five minutes of trying. After that the session's own address may be what is gone. */
@@ -19,16 +21,25 @@ interface Connection {
 }
 
 /** Opens the gateway, which the SDK then keeps open and resumes. Resolves with the way to hang up. */
-export async function openGateway({ core, ws, rest, token, apiRoot }: Connection, receiver: Receiver) {
+export async function openGateway({ core, ws, rest, token, apiRoot }: Connection, events: Events, receiver: Receiver) {
   const { Guilds, GuildMessages, DirectMessages, MessageContent } = core.GatewayIntentBits;
-  const { WebSocketShardEvents: Events, WebSocketShardStatus: Status } = ws;
+  const { WebSocketShardEvents: Shard, WebSocketShardStatus: Status } = ws;
   // The SDK's own store is shared by every bot in the process.
   const sessions = new Map<number, SessionInfo | null>();
-  const bot = { id: "", roleIds: new Set<string>() };
   let failedDials = 0;
   let state: "opening" | "open" | "closed" = "opening";
 
-  const manager = new ws.WebSocketManager({
+  const report = (error: unknown) => state === "open" && receiver.report(explain(error));
+  const relay = proxyAgentFor(apiRoot) && (await startRelay(report));
+  const route = (url: string) => relay?.addressFor(url) ?? url;
+
+  class Manager extends ws.WebSocketManager {
+    override async fetchGatewayInformation(force?: boolean) {
+      const information = await super.fetchGatewayInformation(force);
+      return { ...information, url: route(information.url) };
+    }
+  }
+  const manager = new Manager({
     token,
     rest,
     intents: Guilds | GuildMessages | DirectMessages | MessageContent,
@@ -39,30 +50,22 @@ export async function openGateway({ core, ws, rest, token, apiRoot }: Connection
     },
     // A shard asks this before it dials. It has no backoff of its own, and between connections it misses `destroy`.
     async retrieveSessionInfo(shard) {
-      if (failedDials > 0) await receiver.backOff(failedDials - 1);
+      if (failedDials > 0) await receiver.backOff(failedDials);
       if (state === "closed" || (failedDials > 0 && receiver.signal.aborted)) await new Promise(() => {});
-      return sessions.get(shard) ?? null;
+      const session = sessions.get(shard);
+      return session ? { ...session, resumeURL: route(session.resumeURL) } : null;
     },
   });
-  manager.on(Events.Hello, () => {
+  manager.on(Shard.Hello, () => {
     failedDials = 0;
+    events.connecting();
   });
-  manager.on(Events.Ready, ({ user }) => {
-    bot.id = user.id;
-  });
-  manager.on(Events.Dispatch, (event) => {
-    const { GuildCreate, GuildRoleCreate, MessageCreate } = core.GatewayDispatchEvents;
-    // A server that is down is announced without its roles.
-    const roles = event.t === GuildCreate ? event.d.roles : event.t === GuildRoleCreate ? [event.d.role] : [];
-    for (const { id, tags } of roles ?? []) if (tags?.bot_id === bot.id) bot.roleIds.add(id);
-    if (event.t !== MessageCreate) return;
-    // Discord takes no acknowledgement and sends nothing twice, so trying again is up to us.
-    void receiver.insist(event.d?.channel_id, () => readMessage(event.d, bot, apiRoot));
-  });
-  manager.on(Events.Error, (error) => state === "open" && receiver.report(explain(error)));
-  manager.on(Events.SocketError, (error) => {
+  manager.on(Shard.Ready, ({ user }) => events.identified(user.id));
+  manager.on(Shard.Dispatch, events.dispatch);
+  manager.on(Shard.Error, report);
+  manager.on(Shard.SocketError, (error) => {
     failedDials++;
-    if (state === "open") receiver.report(explain(error));
+    report(error);
   });
 
   async function hangUp() {
@@ -71,6 +74,8 @@ export async function openGateway({ core, ws, rest, token, apiRoot }: Connection
     const dialling = async () => (await manager.fetchStatus()).some((status) => status === Status.Connecting);
     for (let waited = 0; waited <= HANDSHAKE_MS && (await dialling()); waited += 50) await sleep(50);
     await manager.destroy();
+    relay?.close();
+    await events.close();
   }
 
   try {

@@ -1,4 +1,4 @@
-import type { ChannelsAPI, CreateMessageOptions } from "@discordjs/core";
+import type { API, CreateMessageOptions } from "@discordjs/core";
 import type { DiscordAPIError, RateLimitError, RESTOptions } from "@discordjs/rest";
 import type { z } from "zod";
 import { discordSchema } from "../../config/channels.ts";
@@ -9,6 +9,7 @@ import { opusSeconds } from "../media.ts";
 import type { Address, Part } from "../platform.ts";
 import { platformChannel } from "../platform-channel.ts";
 import { readSettings } from "../settings.ts";
+import { createEvents } from "./events.ts";
 import { discordFormat } from "./format.ts";
 import { openGateway } from "./gateway.ts";
 
@@ -37,17 +38,23 @@ export function discordChannel(section: DiscordSettings | undefined): Channel {
       makeRequest: fetch as RESTOptions["makeRequest"],
       rejectOnRateLimit: ({ retryAfter, route }) => route.endsWith("/typing") || retryAfter > LONGEST_WAIT_MS / 2,
     }).setToken(token);
-    return { core, ws, rest, channels: new core.ChannelsAPI(rest) };
+    return { core, ws, rest, api: new core.API(rest) };
   });
-  const request = async <T>(use: (channels: ChannelsAPI) => Promise<T>, impatient = false) => {
-    const { channels } = await sdk();
-    return call(() => use(channels), { impatient });
+  const request = async <T>(use: (api: API) => Promise<T>, impatient = false) => {
+    const { api } = await sdk();
+    return call(() => use(api), { impatient });
   };
 
-  async function create(chat: Address, content: CreateMessageOptions, { key, replyToId }: Part) {
+  async function create(chat: Address, content: CreateMessageOptions, { key, replyToId, buttons }: Part) {
     const reference = replyToId ? { message_id: replyToId, fail_if_not_exists: false } : undefined;
-    const body = { ...content, ...NO_PINGS, nonce: key, enforce_nonce: true, message_reference: reference };
-    return (await request((channels) => channels.createMessage(channelOf(chat), body))).id;
+    const { ComponentType, ButtonStyle } = (await sdk()).core;
+    const row = buttons?.map(
+      ({ label, text }) =>
+        ({ type: ComponentType.Button, style: ButtonStyle.Secondary, label, custom_id: text }) as const,
+    );
+    const components = row && [{ type: ComponentType.ActionRow, components: row } as const];
+    const body = { ...content, ...NO_PINGS, components, nonce: key, enforce_nonce: true, message_reference: reference };
+    return (await request(({ channels }) => channels.createMessage(channelOf(chat), body))).id;
   }
 
   return platformChannel({
@@ -67,7 +74,8 @@ export function discordChannel(section: DiscordSettings | undefined): Channel {
     async listen(receiver) {
       const { core, ws, rest } = await sdk();
       await call(() => rest.get(core.Routes.gatewayBot()));
-      return openGateway({ core, ws, rest, token, apiRoot }, receiver);
+      const events = await createEvents({ core, apiRoot, request }, receiver);
+      return openGateway({ core, ws, rest, token, apiRoot }, events, receiver);
     },
 
     post: (chat, content, part) => create(chat, { content }, part),
@@ -81,13 +89,13 @@ export function discordChannel(section: DiscordSettings | undefined): Channel {
       return create(chat, { files, attachments, flags: (await sdk()).core.MessageFlags.IsVoiceMessage }, part);
     },
 
-    typing: (chat) => request((channels) => channels.showTyping(channelOf(chat)), true),
+    typing: (chat) => request(({ channels }) => channels.showTyping(channelOf(chat)), true),
 
     actions: {
-      react: (chat, id, emoji) => request((channels) => channels.addMessageReaction(channelOf(chat), id, emoji)),
+      react: (chat, id, emoji) => request(({ channels }) => channels.addMessageReaction(channelOf(chat), id, emoji)),
       edit: (chat, id, content) =>
-        request((channels) => channels.editMessage(channelOf(chat), id, { content, ...NO_PINGS })),
-      delete: (chat, id) => request((channels) => channels.deleteMessage(channelOf(chat), id)),
+        request(({ channels }) => channels.editMessage(channelOf(chat), id, { content, ...NO_PINGS })),
+      delete: (chat, id) => request(({ channels }) => channels.deleteMessage(channelOf(chat), id)),
       async pin(chat, id) {
         // `pinMessage` still calls the route that Discord has deprecated.
         const { core, rest } = await sdk();

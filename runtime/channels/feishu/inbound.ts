@@ -1,5 +1,12 @@
-import { type Attachment, contentOf } from "../attachments.ts";
-import type { InboundMessage } from "../channel.ts";
+import type { Attachment } from "../attachments.ts";
+import type { Chat } from "../channel.ts";
+import { type Content, type Incoming, NOTHING, UNKNOWN_QUOTE } from "../incoming.ts";
+import { contentOf } from "./content.ts";
+
+interface Mention {
+  readonly key: string;
+  readonly name: string;
+}
 
 /** The fields that we read of `im.message.receive_v1`. */
 export interface FeishuEvent {
@@ -12,59 +19,57 @@ export interface FeishuEvent {
     readonly chat_id: string;
     readonly chat_type: string;
     readonly message_type: string;
-    /** JSON, in a shape that depends on the type. */
     readonly content: string;
-    readonly mentions?: readonly { key: string; name: string; id: { open_id?: string } }[];
+    readonly mentions?: readonly (Mention & { id: { open_id?: string } })[];
   };
 }
 
-/** A whole message's content, or one element of a rich-text post. */
-interface Element {
-  readonly tag?: string;
-  readonly text?: string;
-  readonly href?: string;
-  readonly user_id?: string;
-  readonly image_key?: string;
-  readonly file_name?: string;
-  readonly title?: string;
-  readonly content?: readonly (readonly Element[])[];
+/** The fields that we read of `card.action.trigger`. */
+export interface FeishuPress {
+  readonly event_id?: string;
+  readonly operator?: { readonly open_id?: string };
+  readonly context?: { readonly open_chat_id?: string };
+  /** A press does not say what kind of chat it came from, so the button carries that. */
+  readonly action?: { readonly value?: { readonly text?: string; readonly chat?: Chat } };
+}
+
+/** A message as Feishu gives it on request. */
+export interface Fetched {
+  readonly message_id?: string;
+  /** Set on the messages inside a forwarded conversation. */
+  readonly upper_message_id?: string;
+  readonly chat_id?: string;
+  readonly msg_type?: string;
+  readonly sender?: { readonly id?: string };
+  readonly body?: { readonly content?: string };
+  readonly mentions?: readonly Mention[];
 }
 
 interface Bot {
   readonly openId: string;
-  wrote(messageId: string): Promise<boolean>;
-  downloadOf(messageId: string, imageKey: string): Attachment["download"];
+  readonly appId: string;
+  /** The message, and then those that it forwards. Empty if it could not be fetched. */
+  fetch(messageId: string): Promise<readonly Fetched[]>;
+  downloadOf(messageId: string, key: string, type: string): Attachment["download"];
 }
 
-export async function readEvent({ sender, message }: FeishuEvent, bot: Bot): Promise<InboundMessage | undefined> {
+export async function readEvent({ sender, message }: FeishuEvent, bot: Bot): Promise<Incoming | undefined> {
   const senderId = sender.sender_id?.open_id;
   if (sender.sender_type !== "user" || !senderId) return;
-  const { message_id: id, chat_id: to, message_type: type, parent_id, mentions = [] } = message;
-  const attachments: Attachment[] = [];
+  const { message_id: id, chat_id: to, message_type: type, parent_id, root_id, thread_id, mentions = [] } = message;
+  const forwarded = type === "merge_forward";
+  const [target, forward] = await Promise.all([
+    parent_id ? bot.fetch(parent_id) : undefined,
+    forwarded && bot.fetch(id),
+  ]);
 
-  function textOf({ tag, text = "", href, user_id = "", image_key, file_name }: Element): string {
-    if (tag === "at") return user_id;
-    if (tag === "a") return href && href !== text ? `${text} (${href})` : text;
-    if (tag === "code_block") return `\`\`\`\n${text}\n\`\`\``;
-    if (tag === "img" && image_key) {
-      attachments.push({ name: "image", mimeType: "image/png", download: bot.downloadOf(id, image_key) });
-    } else if (tag === "media" || !tag) attachments.push({ name: file_name ?? tag ?? type });
-    return text;
-  }
-
-  // Some types, such as forwarded conversations, have a content that is not JSON.
-  const content: Element = /^(text|post|image|file|media)$/.test(type) ? JSON.parse(message.content) : {};
-  const lines =
-    type === "post" ? (content.content ?? []) : [[{ ...content, tag: { text: "text", image: "img" }[type] }]];
-  const written = [content.title ?? "", ...lines.map((line) => line.map(textOf).join(""))].join("\n").trim();
-
-  // Mentions stand in the text as `@_user_1`.
+  const downloadOf = (key: string, as: string) => bot.downloadOf(id, key, as);
+  const own = forwarded ? NOTHING : contentOf({ type, content: message.content, downloadOf });
   const mine = mentions.find((mention) => mention.id.open_id === bot.openId);
-  const addressed = written.replace(/^(@_user_\d+)[,:]?/, (whole, key) => (key === mine?.key ? "" : whole)).trim();
-  const text = (addressed || written).replace(/@_user_\d+/g, (key) => {
-    return `@${mentions.find((mention) => mention.key === key)?.name ?? key.slice(1)}`;
-  });
-
+  const addressed = own.text.replace(/^(@_user_\d+)[,:]?/, (whole, key) => (key === mine?.key ? "" : whole)).trim();
+  // In a topic, every message is a reply to the first.
+  const repliesToOpener = thread_id && parent_id === root_id;
+  const quote = target && quoteOf(target, bot);
   return {
     id,
     chat: {
@@ -72,10 +77,54 @@ export async function readEvent({ sender, message }: FeishuEvent, bot: Bot): Pro
       to,
       ...(message.chat_type !== "p2p" && { groupId: to }),
       // One posts to a topic by replying to its first message, so that message's id stands for the topic.
-      ...(message.thread_id && { threadId: message.root_id || id }),
+      ...(thread_id && { threadId: root_id || id }),
     },
     senderId,
-    mentioned: mine !== undefined || (!!parent_id && (await bot.wrote(parent_id))),
-    ...contentOf(text, attachments),
+    mentioned: mine !== undefined || target?.[0]?.sender?.id === bot.appId,
+    ...own,
+    text: withNames(addressed || own.text, mentions),
+    opener: repliesToOpener ? quote : undefined,
+    quotes: [!repliesToOpener && quote, forward && quoteOf(forward, bot)].flatMap((content) => content || []),
+    ...(forwarded && { forwarded }),
+    // Pictures that are sent together come one by one, with nothing to show that they belong together.
+    ...((type === "image" || type === "media") && { album: "pictures" }),
   };
+}
+
+export function readPress({ event_id, operator, context, action }: FeishuPress): Incoming | undefined {
+  const { text, chat } = action?.value ?? {};
+  const to = context?.open_chat_id;
+  if (!event_id || !operator?.open_id || !text || !to) return;
+  const isDirect = chat?.to === to && !chat.groupId;
+  return {
+    id: `press-${event_id}`,
+    chat: {
+      channel: "feishu",
+      to,
+      ...(!isDirect && { groupId: to }),
+      ...(chat?.threadId && { threadId: chat.threadId }),
+    },
+    senderId: operator.open_id,
+    text,
+    mentioned: true,
+    pressed: true,
+  };
+}
+
+function quoteOf(messages: readonly Fetched[], bot: Bot): Content {
+  const contents = messages.flatMap(({ message_id = "", upper_message_id, msg_type: type, body, mentions = [] }) => {
+    if (!type || type === "merge_forward" || !body?.content?.startsWith("{")) return [];
+    const downloadOf = upper_message_id ? undefined : (key: string, as: string) => bot.downloadOf(message_id, key, as);
+    const content = contentOf({ type, content: body.content, downloadOf });
+    return { ...content, text: withNames(content.text, mentions) };
+  });
+  if (contents.length === 0) return UNKNOWN_QUOTE;
+  return {
+    text: contents.map(({ text }) => text).join("\n"),
+    attachments: contents.flatMap(({ attachments = [] }) => attachments),
+  };
+}
+
+function withNames(text: string, mentions: readonly Mention[]): string {
+  return text.replace(/@_user_\d+/g, (key) => `@${mentions.find((each) => each.key === key)?.name ?? key.slice(1)}`);
 }

@@ -2,10 +2,10 @@ import { LRUCache } from "lru-cache";
 import type { z } from "zod";
 import { timeout } from "../../async/timeout.ts";
 import { feishuSchema } from "../../config/channels.ts";
-import { ReactorError } from "../../config/error.ts";
-import { MAX_IMAGE_BYTES } from "../attachments.ts";
+import { messageOf, ReactorError } from "../../config/error.ts";
+import { MAX_DOWNLOAD_BYTES, tooLarge } from "../attachments.ts";
 import { isRefusal, refusal } from "../calls.ts";
-import type { Channel } from "../channel.ts";
+import type { Button, Channel } from "../channel.ts";
 import { emojiName } from "../emoji.ts";
 import { opusSeconds } from "../media.ts";
 import type { Address, Part } from "../platform.ts";
@@ -13,7 +13,7 @@ import { platformChannel } from "../platform-channel.ts";
 import type { Receiver } from "../receiver.ts";
 import { readSettings } from "../settings.ts";
 import { feishuFormat } from "./format.ts";
-import { readEvent } from "./inbound.ts";
+import { type Fetched, readEvent, readPress } from "./inbound.ts";
 import { createOpenApi } from "./open-api.ts";
 import { openSocket } from "./socket.ts";
 
@@ -34,18 +34,18 @@ export function feishuChannel(section: FeishuSettings | undefined): Channel {
   const openApi = createOpenApi(settings);
   const { request } = openApi;
 
-  const known = new LRUCache<string, { chatId?: string; ours: boolean }>({
+  const fetchMessage = async (id: string) =>
+    (await request<{ data?: { items?: Fetched[] } }>("GET", `im/v1/messages/${encodeURIComponent(id)}`)).data?.items ??
+    [];
+  /** The chat that holds each message. */
+  const chats = new LRUCache<string, string>({
     max: 5000,
-    async fetchMethod(id) {
-      type Found = { data?: { items?: { chat_id?: string; sender?: { id?: string } }[] } };
-      const message = (await request<Found>("GET", `im/v1/messages/${id}`)).data?.items?.[0];
-      return { chatId: message?.chat_id, ours: message?.sender?.id === appId };
-    },
+    fetchMethod: async (id) => (await fetchMessage(id))[0]?.chat_id ?? "",
   });
 
   /** Feishu finds a message by its id alone, so an id from another chat would act there. */
   async function pathOf(chat: Address, id: string) {
-    if ((await known.forceFetch(id)).chatId !== chat.to) throw refusal(`Message ${id} is not in this chat.`);
+    if ((await chats.forceFetch(id)) !== chat.to) throw refusal(`Message ${id} is not in this chat.`);
     return `im/v1/messages/${id}`;
   }
 
@@ -64,40 +64,39 @@ export function feishuChannel(section: FeishuSettings | undefined): Channel {
       toMessage(id).catch((error) => (isRefusal(error) ? toChat() : Promise.reject(error)));
 
     const { data } = await (replyToId ? toMessage(replyToId) : chat.threadId ? toTopic(chat.threadId) : toChat());
-    if (chat.to.startsWith("oc_")) known.set(data.message_id, { chatId: chat.to, ours: true });
+    if (chat.to.startsWith("oc_")) chats.set(data.message_id, chat.to);
     return data.message_id;
   }
 
   const store = async (path: string, data: object) =>
     JSON.stringify((await request<{ data: object }>("POST", path, { data, headers: MULTIPART })).data);
 
-  const downloadOf = (messageId: string, key: string) => async () => {
+  const downloadOf = (messageId: string, key: string, type: string) => async () => {
     const { data, headers } = await request<{ data: Buffer; headers: Record<string, string> }>(
       "GET",
       `im/v1/messages/${messageId}/resources/${encodeURIComponent(key)}`,
       {
-        params: { type: "image" },
+        params: { type },
         responseType: "arraybuffer",
-        maxContentLength: MAX_IMAGE_BYTES,
+        maxContentLength: MAX_DOWNLOAD_BYTES,
         $return_headers: true,
       },
-    );
+    ).catch((error) => Promise.reject(messageOf(error).includes("maxContentLength") ? tooLarge() : error));
     return { body: data, contentType: headers["content-type"] ?? "" };
   };
 
   async function listen(receiver: Receiver) {
     const { open_id: openId } = (await request<{ bot: { open_id: string } }>("GET", "bot/v3/info")).bot;
-    const wrote = (id: string) =>
-      timeout(known.forceFetch(id), { ms: 2000 }).then(
-        ({ ours }) => ours,
-        () => false,
-      );
-    return openSocket(settings, openApi, receiver, (event) =>
-      receiver.offer(event.message?.chat_id, () => {
-        known.set(event.message.message_id, { chatId: event.message.chat_id, ours: false });
-        return readEvent(event, { openId, wrote, downloadOf });
-      }),
-    );
+    // Feishu wants its acknowledgement in three seconds.
+    const fetch = (id: string) => timeout(fetchMessage(id), { ms: 2000 }).catch(() => []);
+    return openSocket(settings, openApi, receiver, {
+      message: (event) =>
+        receiver.offer(event.message?.chat_id, () => {
+          chats.set(event.message.message_id, event.message.chat_id);
+          return readEvent(event, { openId, appId, fetch, downloadOf });
+        }),
+      press: (event) => receiver.offer(event.context?.open_chat_id, () => readPress(event)),
+    });
   }
 
   return platformChannel({
@@ -111,11 +110,16 @@ export function feishuChannel(section: FeishuSettings | undefined): Channel {
     },
     format: feishuFormat,
     mediaBytes: 30 * 2 ** 20,
+    // Only a card has buttons, and a post is no card.
+    maxCharsWithButtons: 0,
     allowPrivateMedia,
     ids: { chat: /^o[cu]_[\w-]+$/, message: /^om_[\w-]+$/ },
     listen,
 
-    post: (chat, content, part) => create(chat, "post", content, part),
+    post: (chat, content, part) =>
+      part.buttons
+        ? create(chat, "interactive", cardOf(part.buttons, chat), part)
+        : create(chat, "post", content, part),
 
     async upload(chat, medium, part) {
       const { kind, data, name } = medium;
@@ -143,4 +147,13 @@ export function feishuChannel(section: FeishuSettings | undefined): Channel {
       },
     },
   });
+}
+
+function cardOf(buttons: readonly Button[], chat: Address): string {
+  const elements = buttons.map(({ label, text }) => ({
+    tag: "button",
+    text: { tag: "plain_text", content: label },
+    behaviors: [{ type: "callback", value: { text, chat } }],
+  }));
+  return JSON.stringify({ schema: "2.0", config: { enable_forward: false }, body: { elements } });
 }

@@ -4,6 +4,7 @@ import type { Format } from "../split.ts";
 /** Every mention is written in angle brackets, even inside code, so escaping them leaves no way to ping. */
 const mrkdwn: Dialect = {
   escape: (text, marks) => escapeLightly(escapeAngles(text), marks),
+  needsSpaces: true,
   wrap(mark, inner) {
     if (mark.kind !== "link") return wrapLightly(mark, inner);
     const href = escapeAngles(mark.href);

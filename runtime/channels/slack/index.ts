@@ -1,23 +1,24 @@
 import type { Logger, LogLevel, WebClient, WebClientOptions } from "@slack/web-api";
-import { LRUCache } from "lru-cache";
 import type { z } from "zod";
-import { timeout } from "../../async/timeout.ts";
 import { slackSchema } from "../../config/channels.ts";
 import { loadOptional } from "../../config/optional-package.ts";
 import { createCall, kindOfStatus, lazily, REQUEST_TIMEOUT_MS, type Trouble } from "../calls.ts";
-import type { Channel } from "../channel.ts";
+import type { Button, Channel } from "../channel.ts";
 import { emojiName } from "../emoji.ts";
 import { platformChannel } from "../platform-channel.ts";
+import { proxyAgentFor } from "../proxy.ts";
 import { readSettings } from "../settings.ts";
 import { silentLogger } from "../silent-logger.ts";
 import { slackFormat } from "./format.ts";
-import { readEvent, type SlackEvent } from "./inbound.ts";
+import { type Payload, readPayload } from "./inbound.ts";
+import { createLookups } from "./lookups.ts";
 import { keepConnected } from "./socket.ts";
+import { slackStreams } from "./stream.ts";
 
 export type SlackSettings = z.input<typeof slackSchema>;
 
 interface Envelope {
-  readonly body?: { readonly event?: SlackEvent };
+  readonly body?: Payload;
   ack(): Promise<void>;
 }
 
@@ -51,19 +52,7 @@ export function slackChannel(section: SlackSettings | undefined): Channel {
     const { web } = await sdk();
     return call(() => use(web), { impatient });
   };
-
-  // Events carry no names. Slack wants its acknowledgement in three seconds, so a name is not worth a long wait.
-  const names = new LRUCache<string, string>({
-    max: 1000,
-    ttl: 3_600_000,
-    async fetchMethod(id) {
-      const found = await request((web) => timeout(web.users.info({ user: id }), { ms: 1000 }), true).catch(
-        () => undefined,
-      );
-      return found?.user?.profile?.display_name || found?.user?.real_name || "";
-    },
-  });
-  const nameOf = async (id: string) => (await names.forceFetch(id).catch(() => "")) || undefined;
+  const lookups = createLookups(request);
 
   return platformChannel({
     id: "slack",
@@ -78,23 +67,36 @@ export function slackChannel(section: SlackSettings | undefined): Channel {
     allowPrivateMedia,
     ids: { chat: /^[A-Z][A-Z\d]+$/, message: /^\d+\.\d+$/ },
     repliesInThreads: true,
+    maxCharsWithButtons: 3000,
+    drafts: slackStreams(request, lookups.teamOf),
 
     async listen(receiver) {
       const { user_id: botUserId = "" } = await request((web) => web.auth.test());
       const { SocketModeClient } = await sdk();
-      const socket = new SocketModeClient({ appToken, logger, autoReconnectEnabled: false, clientOptions: options() });
-      socket.on("slack_event", async ({ body, ack }: Envelope) => {
-        const event = body?.event;
-        const read = () => event && readEvent(event, { botUserId, botToken, apiRoot, nameOf });
+      // The SDK's own dispatcher knows of no proxy.
+      const dispatcher = proxyAgentFor(apiRoot) && (await import("undici")).getGlobalDispatcher();
+      const socket = new SocketModeClient({
+        appToken,
+        logger,
+        dispatcher,
+        autoReconnectEnabled: false,
+        clientOptions: options(),
+      });
+      socket.on("slack_event", async ({ body = {}, ack }: Envelope) => {
+        const read = () => readPayload(body, { botUserId, botToken, apiRoot, ...lookups });
         // If the socket has closed meanwhile, Slack sends the event again.
-        if (await receiver.offer(event?.channel, read)) await ack().catch(() => {});
+        if (await receiver.offer(body?.event?.channel ?? body?.channel?.id, read)) await ack().catch(() => {});
       });
       return keepConnected(socket, callWith("appToken"), receiver);
     },
 
-    async post({ to, threadId }, text, { replyToId }) {
+    async post({ to, threadId }, text, { replyToId, buttons }) {
       const message = { channel: to, thread_ts: threadId ?? replyToId, text, parse: "none" } as const;
-      return (await request((web) => web.chat.postMessage(message))).ts;
+      const { ts } = await request((web) =>
+        web.chat.postMessage({ ...message, ...(buttons && layOut(text, buttons)) }),
+      );
+      if (replyToId && !threadId) lookups.repliedTo(to, replyToId);
+      return ts;
     },
 
     async upload({ to, threadId }, { data, name }, { replyToId }) {
@@ -116,6 +118,18 @@ export function slackChannel(section: SlackSettings | undefined): Channel {
       pin: (chat, timestamp) => request((web) => web.pins.add({ channel: chat.to, timestamp })),
     },
   });
+}
+
+function layOut(text: string, buttons: readonly Button[]) {
+  const elements = buttons.map(({ label, text: value }, index) => ({
+    type: "button",
+    action_id: `button-${index}`,
+    text: { type: "plain_text", text: label },
+    value,
+  }));
+  // Unless it is verbatim, Slack finds `@channel` in the text by itself.
+  const section = { type: "section", text: { type: "mrkdwn", text, verbatim: true } };
+  return { blocks: [section, { type: "actions", elements }] };
 }
 
 const BAD_CREDENTIALS = /^(invalid_auth|not_authed|account_inactive|token_(revoked|expired)|not_allowed_token_type)$/;

@@ -21,10 +21,10 @@ export async function keepConnected(socket: SocketModeClient, call: Call, receiv
     });
 
   async function watch() {
-    for (let failures = 0; ; failures++) {
+    for (let failures = 1; ; failures++) {
       const since = Date.now();
       await closed;
-      if (Date.now() - since > 10_000) failures = 0;
+      if (Date.now() - since > 10_000) failures = 1;
       if (!(await receiver.backOff(failures))) return;
       await connect().catch((error) => receiver.signal.aborted || receiver.report(error));
     }

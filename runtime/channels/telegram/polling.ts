@@ -1,7 +1,11 @@
 import type { Update } from "grammy/types";
+import { waitUpTo } from "../../async/timeout.ts";
 import type { Receiver } from "../receiver.ts";
 
 type GetUpdates = (query: { offset?: number; timeout: number }, signal: AbortSignal) => Promise<Update[]>;
+
+/** While an update waits, as a piece of an album does, this is how soon the next is seen. */
+const REPOLL_MS = 200;
 
 /**
  * Long-polls until the receiver closes. An offset confirms every update below it, so it never passes one that is not yet
@@ -32,8 +36,8 @@ export async function poll(
   for (let updates = first, failures = 0; !receiver.signal.aborted; ) {
     const taken = updates.filter((update) => !inHand.has(update.update_id)).map(begin);
     // With nothing new, the pause keeps an answer that comes at once from making this loop spin.
-    if (taken.length > 0) await Promise.race([Promise.all(taken), receiver.pause(500)]);
-    else if (updates !== first) await receiver.pause(updates.length > 0 ? 500 : 50);
+    if (taken.length > 0) await waitUpTo(REPOLL_MS, Promise.all(taken));
+    else if (updates !== first) await receiver.pause(updates.length > 0 ? REPOLL_MS : 50);
     advance();
     try {
       updates = await getUpdates({ offset, timeout: 30 }, receiver.signal);
@@ -42,7 +46,7 @@ export async function poll(
       updates = [];
       if (receiver.signal.aborted) break;
       receiver.report(error);
-      await receiver.backOff(failures++);
+      await receiver.backOff(++failures);
     }
   }
 

@@ -4,6 +4,7 @@ import type { Format } from "../split.ts";
 /** WhatsApp has no masked links. */
 const dialect: Dialect = {
   escape: escapeLightly,
+  needsSpaces: true,
   wrap(mark, inner) {
     if (mark.kind !== "link") return wrapLightly(mark, inner);
     return mark.bare ? inner : spellOut(inner, mark.href);

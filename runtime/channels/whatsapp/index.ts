@@ -5,12 +5,14 @@ import { whatsappSchema } from "../../config/channels.ts";
 import { download } from "../attachments.ts";
 import { refusal } from "../calls.ts";
 import type { Channel } from "../channel.ts";
+import type { Content } from "../incoming.ts";
 import { type Medium, opusSeconds } from "../media.ts";
 import type { Address } from "../platform.ts";
 import { platformChannel } from "../platform-channel.ts";
 import type { Receiver } from "../receiver.ts";
 import { readSettings } from "../settings.ts";
 import { whatsappFormat } from "./format.ts";
+import { type FormerIds, loadFormerIds } from "./former-ids.ts";
 import { createGraph } from "./graph.ts";
 import { notificationSchema, readMessage } from "./inbound.ts";
 import { serveWebhook } from "./webhook.ts";
@@ -27,6 +29,8 @@ export function whatsappChannel(section: WhatsAppSettings | undefined): Channel 
   const graph = createGraph(apiRoot, token);
   /** Typing is shown in answer to a message, so each chat's newest is kept. */
   const newest = new LRUCache<string, string>({ max: 1000 });
+  /** What was said lately, by chat and message id, for when it is quoted. */
+  const recent = new LRUCache<string, Content>({ max: 5000 });
 
   async function send(chat: Address, type: string, content: object, replyToId?: string) {
     const { messages } = await graph<{ messages?: { id: string }[] }>(`${phoneNumberId}/messages`, {
@@ -42,7 +46,7 @@ export function whatsappChannel(section: WhatsAppSettings | undefined): Channel 
   const downloadOf = (mediaId: string) => async () =>
     download((await graph<{ url: string }>(encodeURIComponent(mediaId))).url, apiRoot, token);
 
-  async function receive(json: unknown, receiver: Receiver) {
+  async function receive(json: unknown, receiver: Receiver, { formerIdsOf, noteChange }: FormerIds) {
     const notification = notificationSchema.safeParse(json).data;
     if (!notification) return [400, "This is not a WhatsApp notification."] as const;
     // One app's webhook hears of all its numbers.
@@ -51,21 +55,27 @@ export function whatsappChannel(section: WhatsAppSettings | undefined): Channel 
       .filter(({ metadata }) => metadata?.phone_number_id === phoneNumberId);
 
     // Meta accepts a message first, and says only here that it could not be delivered.
-    for (const { recipient_id, errors } of changes.flatMap(({ statuses }) => statuses)) {
+    for (const { recipient_id, recipient_user_id, errors } of changes.flatMap(({ statuses }) => statuses)) {
       for (const { code, title } of errors) {
-        receiver.report(refusal(`WhatsApp could not deliver a message to ${recipient_id}: ${title} (${code})`));
+        receiver.report(
+          refusal(`WhatsApp could not deliver a message to ${recipient_id ?? recipient_user_id}: ${title} (${code})`),
+        );
       }
     }
+    const noted = await receiver.keepTrying(
+      () => Promise.all(changes.flatMap(({ messages }) => messages.map(noteChange))),
+      1,
+    );
     const offers = changes.flatMap((change) =>
       change.messages.map((raw) =>
         receiver.offer(raw.group_id ?? (raw.from || raw.from_user_id), () => {
-          const message = readMessage(raw, change, downloadOf);
+          const message = readMessage(raw, change, { downloadOf, recent, formerIdsOf });
           if (message?.chat.to) newest.set(message.chat.to, message.id);
           return message;
         }),
       ),
     );
-    const stored = (await Promise.all(offers)).every(Boolean);
+    const stored = (await Promise.all(offers)).every(Boolean) && noted;
     return stored ? ([200, "OK"] as const) : ([503, "The message could not be stored. Send it again."] as const);
   }
 
@@ -80,15 +90,25 @@ export function whatsappChannel(section: WhatsAppSettings | undefined): Channel 
     },
     format: whatsappFormat,
     mediaBytes: 100 * MB,
+    maxCharsWithButtons: 1024,
     allowPrivateMedia,
     ids: { chat: /^[\w+./=-]+$/, message: /^[\w+./=-]+$/ },
 
     async listen(receiver) {
       await graph(phoneNumberId);
-      return serveWebhook(settings, (json) => receive(json, receiver));
+      const formerIds = await loadFormerIds(receiver.storage);
+      return serveWebhook(settings, (json) => receive(json, receiver, formerIds));
     },
 
-    post: (chat, body, { replyToId }) => send(chat, "text", { body }, replyToId),
+    async post(chat, text, { replyToId, buttons }) {
+      const choices = buttons?.map(({ label: title, text: id }) => ({ type: "reply", reply: { id, title } }));
+      // Groups have no buttons.
+      const id = await (choices && !chat.groupId
+        ? send(chat, "interactive", { type: "button", body: { text }, action: { buttons: choices } }, replyToId)
+        : send(chat, "text", { body: text }, replyToId));
+      recent.set(`${chat.to} ${id}`, { text });
+      return id;
+    },
 
     async upload(chat, medium, { replyToId }) {
       const type = messageTypeOf(medium);

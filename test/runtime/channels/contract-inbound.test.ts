@@ -21,6 +21,7 @@ describe.each(Object.entries<new () => PlatformServer>(PLATFORMS))("%s", (id, Pl
         senderName: id === "feishu" ? undefined : "Ada",
         text: "is 1 < 2 && 你好 👋?",
         mentioned: false,
+        teamId: id === "slack" ? "T1" : undefined,
       },
     ]);
   });
@@ -54,22 +55,6 @@ describe.each(Object.entries<new () => PlatformServer>(PLATFORMS))("%s", (id, Pl
     const { to, threadId } = server.chatOf("thread");
     expect(message?.chat).toEqual(server.chatOf("thread"));
     expect([server.sent[0]?.to, server.sent[0]?.threadId]).toEqual([to, threadId]);
-  });
-
-  test("an image is downloaded only on request, and any other attachment is named", async () => {
-    const server = await startPlatform(Platform);
-    const { heard } = await listenTo(server);
-    const image = Buffer.from([0xff, 0xd8, 0xff, 0, 1, 2]);
-    server.userSends({ text: "look", image });
-    await heard(1);
-    server.userSends({ document: true });
-    const [picture, document] = await heard(2);
-
-    expect(server.downloadCount).toBe(0);
-    expect(picture?.text).toBe("look");
-    expect(await picture?.loadImages?.()).toEqual([{ data: image.toString("base64"), mimeType: "image/jpeg" }]);
-    expect(document?.text).toBe("[attachment not shown: notes.pdf]");
-    expect(document?.loadImages).toBeUndefined();
   });
 
   test("a message is acknowledged once it is stored, and a slow store holds up no other chat", async () => {

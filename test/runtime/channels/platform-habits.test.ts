@@ -32,7 +32,7 @@ describe("Telegram", () => {
     expect((await heard(3)).map(({ mentioned }) => mentioned)).toEqual([true, false, false]);
   });
 
-  test("a reply brings the words and the picture that it is about, unless the bot wrote them", async () => {
+  test("a reply brings the words and the picture that it is about, or the part that was picked out", async () => {
     const server = await startPlatform(TelegramServer);
     const { heard } = await listenTo(server);
     const own = { from: { id: 1000 }, text: "one two" };
@@ -45,7 +45,7 @@ describe("Telegram", () => {
       server.sendUpdate({ ...inGroup, message_id, text: "?", ...more });
     expect((await heard(3)).map(({ text, quoted, loadImages }) => [text, quoted, !!loadImages])).toEqual([
       ["?", "Bonjour", true],
-      ["?", undefined, false],
+      ["?", "one two", false],
       ["?", "two", false],
     ]);
   });

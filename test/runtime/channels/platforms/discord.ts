@@ -1,10 +1,22 @@
 import MarkdownIt from "markdown-it";
+import cjkFriendly from "markdown-it-cjk-friendly";
 import type { WebSocket } from "ws";
+import type { Chat } from "../../../../runtime/channels/channel.ts";
 import { discordChannel } from "../../../../runtime/channels/discord/index.ts";
-import { type Incoming, matches, PlatformServer, type Request, type Response, unescapeAngles } from "./server.ts";
+import {
+  type Incoming,
+  matches,
+  PlatformServer,
+  type Request,
+  type Response,
+  type Shown,
+  unescapeAngles,
+} from "./server.ts";
 
 const failure = (status: number, code: number, message: string): Response => ({ status, body: { code, message } });
-const markdown = new MarkdownIt();
+// Discord takes a pair of markers for a style whatever stands next to them.
+const markdown = new MarkdownIt().use(cjkFriendly);
+const [CHANNEL, THREAD, HIDDEN] = ["500000000000000001", "500000000000000007", "500000000000000008"];
 
 export class DiscordServer extends PlatformServer {
   readonly id = "discord";
@@ -13,6 +25,11 @@ export class DiscordServer extends PlatformServer {
   readonly wrongCredentials = { token: "wrong-discord-token" };
   readonly missingMessageId = "999999999999999999";
   allowsMessageContent = true;
+  /** Whether a new session is told of the server, its channels and its thread. */
+  announcesServer = false;
+  readonly answeredPresses: string[] = [];
+  /** Every message, as it is given on request. */
+  private readonly history: { id: string; channel_id: string }[] = [];
   /** The session's events, which a resume replays. */
   private events: object[] = [];
   private listener?: WebSocket;
@@ -20,7 +37,7 @@ export class DiscordServer extends PlatformServer {
 
   chatOf(where: string, senderId = this.senders.user) {
     if (where === "direct") return { channel: this.id, to: `1${senderId}` };
-    return { channel: this.id, to: where === "thread" ? "500000000000000007" : "500000000000000001", groupId: "500" };
+    return { channel: this.id, to: where === "thread" ? THREAD : CHANNEL, groupId: "500" };
   }
 
   createChannel(overrides = {}) {
@@ -33,7 +50,7 @@ export class DiscordServer extends PlatformServer {
     this.dispatch("MESSAGE_CREATE", { id: "1", channel_id: "2" });
   }
 
-  protected newId = () => `130000000000000${this.next()}`;
+  protected newId = () => String((BigInt(Date.now() - Date.UTC(2015, 0)) << 22n) + BigInt(this.next()));
 
   protected rateLimited = (seconds: number) => ({
     status: 429,
@@ -41,20 +58,62 @@ export class DiscordServer extends PlatformServer {
     body: { message: "You are being rate limited.", retry_after: seconds, global: false },
   });
 
-  protected deliver({ id, chat, senderId, from, text = "", mention, image, document, replyTo }: Incoming) {
+  press(shown: Shown, label: string, { to, groupId }: Chat) {
+    const user = { id: this.senders.user, username: "ada" };
+    const from = groupId ? { guild_id: groupId, member: { user, roles: ["70"] } } : { user };
+    const data = { component_type: 2, custom_id: this.buttonOf(shown, label) };
+    this.dispatch("INTERACTION_CREATE", { id: this.newId(), token: "t", type: 3, channel: { id: to }, data, ...from });
+  }
+
+  protected deliver({
+    id,
+    chat,
+    senderId,
+    from,
+    text = "",
+    mention,
+    image,
+    document,
+    voice,
+    replyTo,
+    forwarded,
+    link,
+  }: Incoming) {
     const bot = { id: "1000", username: "reactor", bot: true };
-    const [filename, content_type] = image ? ["photo.jpg", "image/jpeg"] : ["notes.pdf", "application/pdf"];
-    this.dispatch("MESSAGE_CREATE", {
+    const [filename, content_type] = image
+      ? ["photo.jpg", "image/jpeg"]
+      : voice
+        ? ["voice-message.ogg", "audio/ogg"]
+        : ["notes.pdf", "application/pdf"];
+    const size = (image ?? document ?? voice)?.length;
+    const target = this.earlier(replyTo);
+    const content = `${mention ? "<@1000> " : ""}${link ? `[${text}](${link})` : text}`;
+    const message = {
       id,
       type: replyTo ? 19 : 0,
-      channel_id: chat.to,
-      guild_id: chat.groupId,
+      channel_id: chat.to!,
       author: { id: senderId, username: "ada", global_name: "Ada", bot: from === "bot" || from === "self" },
-      content: `${mention ? "<@1000> " : ""}${text}`,
-      mentions: mention ? [bot] : [],
-      attachments: image || document ? [{ filename, content_type, url: `${this.url}/attachments/${id}` }] : [],
-      referenced_message: replyTo ? { id: replyTo, author: bot } : undefined,
+      ...(forwarded ? { content: "", message_snapshots: [{ message: { content } }] } : { content }),
+      flags: voice ? 8192 : 0,
+      mentions: mention && !forwarded ? [bot] : [],
+      attachments: size ? [{ filename, content_type, size, url: `${this.url}/attachments/${id}` }] : [],
+      referenced_message: target && {
+        id: replyTo,
+        author: target.byBot ? bot : { id: senderId },
+        content: target.text,
+      },
+    };
+    if (!this.history.some((earlier) => earlier.id === id)) this.history.push(message);
+    this.dispatch("MESSAGE_CREATE", {
+      ...message,
+      ...(chat.groupId && { guild_id: chat.groupId, member: { roles: ["70"] } }),
     });
+  }
+
+  private channel(id: string) {
+    const last_message_id =
+      id === HIDDEN ? this.newId() : this.history.findLast(({ channel_id }) => channel_id === id)?.id;
+    return { id, last_message_id, ...(id === THREAD ? { type: 11, parent_id: CHANNEL } : { type: 0, parent_id: "9" }) };
   }
 
   dispatch(t: string, d: unknown) {
@@ -81,21 +140,36 @@ export class DiscordServer extends PlatformServer {
         session_id: "s",
         resume_gateway_url: this.url.replace("http", "ws"),
         user: { id: "1000" },
+        guilds: this.announcesServer ? [{ id: "500", unavailable: true }] : [],
       });
+      const [channels, threads] = [[this.channel(CHANNEL), this.channel(HIDDEN)], [this.channel(THREAD)]];
+      if (this.announcesServer)
+        this.dispatch("GUILD_CREATE", { id: "500", joined_at: "2020-01-01T00:00:00Z", channels, threads });
     });
   }
 
   protected handle({ method, path, headers, fields }: Request): Response {
     if (path.startsWith("/attachments/")) {
       if (headers.authorization) this.violations.push("the token went to the CDN");
-      return this.imageOf(path.split("/")[2]);
+      return this.fileOf(path.split("/")[2]);
+    }
+    if (path.startsWith("/v10/interactions/")) {
+      this.answeredPresses.push(path);
+      return { status: 204 };
     }
     if (headers.authorization !== `Bot ${this.credentials.token}`) return failure(401, 0, "401: Unauthorized");
     if (path === "/v10/gateway/bot") {
       const session_start_limit = { total: 1000, remaining: 999, reset_after: 60_000, max_concurrency: 1 };
       return { body: { url: this.url.replace("http", "ws"), shards: 1, session_start_limit } };
     }
-    const [, to = "", rest = ""] = /^\/v10\/channels\/(\d+)\/(.*)$/.exec(path) ?? [];
+    if (path.startsWith("/v10/guilds/500/members/")) return { body: { roles: ["70"] } };
+    const [, to = "", rest = ""] = /^\/v10\/channels\/(\d+)\/?(.*)$/.exec(path) ?? [];
+    if (to === HIDDEN) return failure(403, 50001, "Missing Access");
+    if (!rest) return { body: this.channel(to) };
+    if (rest === "messages" && method === "GET") {
+      const later = this.history.filter(({ id, channel_id }) => channel_id === to && BigInt(id) > BigInt(fields.after));
+      return { body: later.slice(0, Math.min(fields.limit, 100)).toReversed() };
+    }
     if (rest === "messages" && method === "POST") return this.create(to, fields);
     if (rest === "typing") this.typingCount++;
     else {
@@ -128,6 +202,7 @@ export class DiscordServer extends PlatformServer {
       to,
       replyToId: found ? target.message_id : undefined,
       file: upload && { name: upload.name, data: upload.data, as },
+      buttons: body.components?.[0].components.map((key: any) => ({ label: key.label, value: key.custom_id })),
       ...this.read(body),
     });
     this.nonces.set(body.nonce, id);

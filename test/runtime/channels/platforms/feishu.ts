@@ -1,6 +1,7 @@
 import type { WebSocket } from "ws";
+import type { Chat } from "../../../../runtime/channels/channel.ts";
 import { feishuChannel } from "../../../../runtime/channels/feishu/index.ts";
-import { type Incoming, PlatformServer, type Request, type Response } from "./server.ts";
+import { type Incoming, PlatformServer, type Request, type Response, type Shown } from "./server.ts";
 
 const failure = (code: number, msg: string, status = 400): Response => ({ status, body: { code, msg } });
 const success = (data: object = {}): Response => ({ body: { code: 0, msg: "success", data } });
@@ -33,9 +34,15 @@ export class FeishuServer extends PlatformServer {
     this.sendEvent({ sender: { sender_type: "user", sender_id: { open_id: "ou_42" } }, message });
   }
 
-  sendEvent(event: object, id = "unnamed") {
+  press(shown: Shown, label: string, { to }: Chat) {
+    const action = { tag: "button", value: this.buttonOf(shown, label) };
+    const event = { operator: { open_id: "ou_42" }, context: { open_chat_id: to }, action };
+    this.sendEvent(event, "press", "card.action.trigger");
+  }
+
+  sendEvent(event: object, id = "unnamed", event_type = "im.message.receive_v1") {
     const headers = { type: "event", message_id: id, sum: "1", seq: "0", trace_id: "t" };
-    const payload = JSON.stringify({ schema: "2.0", header: { event_type: "im.message.receive_v1" }, event });
+    const payload = JSON.stringify({ schema: "2.0", header: { event_type, event_id: `e${this.next()}` }, event });
     [...this.sockets].at(-1)?.send(toFrame(1, headers, payload));
   }
 
@@ -46,18 +53,19 @@ export class FeishuServer extends PlatformServer {
     headers: { "x-ogw-ratelimit-reset": String(seconds) },
   });
 
-  protected deliver({ id, chat, senderId, from, text = "", mention, image, document, replyTo }: Incoming) {
-    const post = { title: "", content: [[{ tag: "text", text }], [{ tag: "img", image_key: "img_v3" }]] };
-    const file = { file_key: "file_v3", file_name: "notes.pdf" };
+  protected deliver(incoming: Incoming) {
+    const { id, chat, senderId, from, mention, replyTo } = incoming;
+    const [message_type, content] = bodyOf(incoming);
     const message = {
       message_id: id,
       chat_id: chat.to,
       chat_type: chat.groupId ? "group" : "p2p",
       parent_id: replyTo,
       ...(chat.threadId && { thread_id: "omt_7", root_id: chat.threadId }),
-      message_type: image ? "post" : document ? "file" : "text",
-      content: JSON.stringify(image ? post : document ? file : { text: `${mention ? "@_user_1 " : ""}${text}` }),
-      mentions: mention ? [{ key: "@_user_1", name: "Reactor", id: { open_id: "ou_1000" } }] : undefined,
+      message_type,
+      content: typeof content === "string" ? content : JSON.stringify(content),
+      mentions:
+        mention && !incoming.forwarded ? [{ key: "@_user_1", name: "Reactor", id: { open_id: "ou_1000" } }] : undefined,
     };
     const sender_type = from === "bot" || from === "self" ? "bot" : "user";
     this.sendEvent({ sender: { sender_type, sender_id: { open_id: senderId } }, message }, id);
@@ -99,10 +107,19 @@ export class FeishuServer extends PlatformServer {
     const chat_id = this.chatHolding(messageId);
     if (!chat_id) return failure(230011, "The message was withdrawn.");
     if (edge === "reply") return this.create(chat_id, request, messageId);
-    if (edge === "resources") return this.imageOf(messageId);
+    if (edge === "resources") {
+      const isImage = this.incoming.some(({ id, image }) => id === messageId && image);
+      return (fields.type === "image") === isImage ? this.fileOf(messageId) : failure(234003, "File not in msg.");
+    }
     if (method === "GET") {
       const sender = { id: this.sent.some(({ id }) => id === messageId) ? appId : this.senders.user };
-      return success({ items: [{ chat_id, sender }] });
+      const said = { msg_type: "text", body: { content: JSON.stringify({ text: this.earlier(messageId)?.text }) } };
+      const forward = [
+        { chat_id, sender, msg_type: "merge_forward" },
+        { ...said, upper_message_id: messageId },
+      ];
+      const isForward = this.incoming.some(({ id, forwarded }) => id === messageId && forwarded);
+      return success({ items: isForward ? forward : [{ chat_id, sender, ...said }] });
     }
     const emoji = fields.reaction_type?.emoji_type;
     if (emoji && !/^\w+$/.test(emoji))
@@ -130,7 +147,10 @@ export class FeishuServer extends PlatformServer {
     return success({ message_id: id });
   }
 
-  private attach(kind: string, { image_key, file_key }: Request["fields"]) {
+  private attach(kind: string, { image_key, file_key, body }: Request["fields"]) {
+    if (kind === "interactive") {
+      return { buttons: body.elements.map((key: any) => ({ label: key.text.content, value: key.behaviors[0].value })) };
+    }
     const { name, data, type } = this.uploads.get(kind === "image" ? image_key : file_key)!;
     if ((kind === "audio") !== (type === "opus"))
       this.violation("file and message types differ", failure(230055, "type"));
@@ -150,6 +170,16 @@ export class FeishuServer extends PlatformServer {
       pingsEveryone: elements.some(({ tag, text }) => tag === "at" || (tag !== "code_block" && /<at\b/i.test(text))),
     };
   }
+}
+
+function bodyOf({ text = "", mention, image, document, voice, forwarded, link }: Incoming): [string, object | string] {
+  if (forwarded) return ["merge_forward", "Merged and Forwarded Message"];
+  if (document) return ["file", { file_key: "file_v3", file_name: "notes.pdf" }];
+  if (voice) return ["audio", { file_key: "file_v3", duration: 2000 }];
+  if (link) return ["post", { title: "", content: [[{ tag: "a", text, href: link }]] }];
+  if (!image) return ["text", { text: `${mention ? "@_user_1 " : ""}${text}` }];
+  if (!text) return ["image", { image_key: "img_v3" }];
+  return ["post", { title: "", content: [[{ tag: "text", text }], [{ tag: "img", image_key: "img_v3" }]] }];
 }
 
 /** The protobuf frame of Feishu's long connection: ids, service, method (0 control, 1 data), headers and payload. */

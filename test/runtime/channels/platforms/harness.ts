@@ -1,6 +1,6 @@
 import { Socket } from "node:net";
 import { expect, onTestFinished, vi } from "vitest";
-import type { InboundMessage } from "../../../../runtime/channels/channel.ts";
+import type { ChannelListener, ChannelStorage, InboundMessage } from "../../../../runtime/channels/channel.ts";
 import type { PlatformServer } from "./server.ts";
 
 export const until = (check: () => unknown) => vi.waitUntil(check, { timeout: 30_000, interval: 10 });
@@ -18,7 +18,11 @@ export async function startPlatform<Server extends PlatformServer>(Platform: new
 }
 
 /** Starts a channel on the platform, and collects what it hears. `store` stands for the write to disk. */
-export async function listenTo(server: PlatformServer, store?: (message: InboundMessage) => unknown) {
+export async function listenTo(
+  server: PlatformServer,
+  store?: (message: InboundMessage) => unknown,
+  more: Partial<ChannelListener> = {},
+) {
   const channel = server.createChannel();
   const messages: InboundMessage[] = [];
   const errors: Error[] = [];
@@ -29,12 +33,24 @@ export async function listenTo(server: PlatformServer, store?: (message: Inbound
       messages.push(message);
     },
     onError: (error) => errors.push(error),
+    ...more,
   });
   const heard = async (count: number) => {
     await until(() => messages.length >= count);
     return messages;
   };
   return { channel, messages, errors, heard };
+}
+
+/** Keeps JSON, as a host's disk would. */
+export function memoryStorage(): ChannelStorage {
+  let json: string | undefined;
+  return {
+    read: async () => json && JSON.parse(json),
+    async write(value) {
+      json = JSON.stringify(value);
+    },
+  };
 }
 
 /** Refuses any other host before it is even looked up, and lists it. */

@@ -14,11 +14,18 @@ export interface UserMessage {
   where?: "direct" | "group" | "thread";
   /** Opens the text with a mention of the bot. */
   mention?: boolean;
-  /** The id of a message that the bot sent. */
+  /** The id of an earlier message. */
   replyTo?: string;
   image?: Buffer;
-  /** An attachment that is no image. */
-  document?: boolean;
+  /** The bytes of `notes.pdf`. */
+  document?: Buffer;
+  voice?: Buffer;
+  /** Pictures that are sent together share this. */
+  album?: string;
+  /** `text` is another's, passed on with no comment. */
+  forwarded?: boolean;
+  /** `text` is the label of a link to this address. */
+  link?: string;
 }
 
 export interface Incoming extends UserMessage {
@@ -34,6 +41,7 @@ export interface Shown {
   id: string;
   to: string;
   threadId?: string;
+  directTopicId?: string;
   replyToId?: string;
   /** As it was on the wire. */
   raw: string;
@@ -42,6 +50,7 @@ export interface Shown {
   bold: string[];
   code: string[];
   pingsEveryone: boolean;
+  buttons?: { label: string; value: any }[];
   file?: { name: string; data: Buffer; as: "image" | "voice" | "file" };
 }
 
@@ -81,6 +90,8 @@ export abstract class PlatformServer {
   abstract createChannel(overrides?: object): Channel;
   /** Sends events that lack what a message must have. */
   abstract sendMalformed(): void;
+  /** The user presses a button, in the chat where it is shown. */
+  abstract press(message: Shown, label: string, chat: Chat): void;
   protected abstract newId(): string;
   protected abstract deliver(message: Incoming): void;
   protected abstract handle(request: Request): Response | Promise<Response>;
@@ -93,6 +104,10 @@ export abstract class PlatformServer {
   readonly actions: { action: "react" | "edit" | "delete" | "pin"; messageId: string; emoji?: string }[] = [];
   /** Requests that broke a rule of the platform's, or came before a rate limit had passed. */
   readonly violations: string[] = [];
+  /** Each state of a draft, as the user saw it. */
+  readonly drafts: { to: string; text: string; at: number }[] = [];
+  /** Where connections have come from. */
+  readonly clientPorts = new Set<number>();
   typingCount = 0;
   downloadCount = 0;
   /** While set, every request fails with status 503. */
@@ -119,6 +134,7 @@ export abstract class PlatformServer {
       socket.on("close", () => this.sockets.delete(socket)).on("error", () => {});
       this.connected(socket);
     });
+    this.http.on("connection", ({ remotePort }) => remotePort && this.clientPorts.add(remotePort));
     await once(this.http.listen(0, "127.0.0.1"), "listening");
     this.url = `http://127.0.0.1:${(this.http.address() as AddressInfo).port}`;
     return this;
@@ -209,9 +225,23 @@ export abstract class PlatformServer {
     throw new Answer(response);
   }
 
-  protected imageOf(id: string | undefined): Response {
+  protected buttonOf(message: Shown, label: string) {
+    return message.buttons?.find((button) => button.label === label)?.value;
+  }
+
+  /** An earlier message, the bot's or a user's. */
+  protected earlier(id: string | undefined) {
+    const [own, other] = [this.sent.find((one) => one.id === id), this.incoming.find((one) => one.id === id)];
+    return (own ?? other) && { byBot: own !== undefined, text: own?.text ?? other?.text ?? "" };
+  }
+
+  protected fileOf(id: string | undefined): Response {
     this.downloadCount++;
-    return { headers: { "content-type": "image/jpeg" }, body: this.incoming.find((one) => one.id === id)?.image };
+    const { image, document, voice } = this.incoming.find((one) => one.id === id) ?? {};
+    return {
+      headers: { "content-type": image ? "image/jpeg" : "application/octet-stream" },
+      body: image ?? document ?? voice,
+    };
   }
 
   private async answer(request: IncomingMessage): Promise<Response> {

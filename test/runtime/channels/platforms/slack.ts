@@ -1,4 +1,5 @@
 import type { WebSocket } from "ws";
+import type { Chat } from "../../../../runtime/channels/channel.ts";
 import { slackChannel } from "../../../../runtime/channels/slack/index.ts";
 import {
   Answer,
@@ -7,6 +8,7 @@ import {
   type Request,
   type Response,
   readLightMarkup,
+  type Shown,
   unescapeAngles,
 } from "./server.ts";
 
@@ -19,6 +21,9 @@ export class SlackServer extends PlatformServer {
   readonly credentials = { botToken: "xoxb-right-slack-token", appToken: "xapp-right-slack-token" };
   readonly wrongCredentials = { botToken: "xoxb-wrong-slack-token" };
   readonly missingMessageId = "1699999999.999999";
+  /** The messages that are streaming. */
+  readonly streams = new Set<string>();
+  refusesEdits = false;
   private readonly uploads = new Map<string, { name: string; data?: Buffer }>();
 
   chatOf(where: string, senderId = this.senders.user) {
@@ -37,7 +42,16 @@ export class SlackServer extends PlatformServer {
   }
 
   sendEvent(event: object | undefined, envelope_id = "unnamed") {
-    [...this.sockets].at(-1)?.send(JSON.stringify({ type: "events_api", envelope_id, payload: { event } }));
+    [...this.sockets]
+      .at(-1)
+      ?.send(JSON.stringify({ type: "events_api", envelope_id, payload: { team_id: "T1", event } }));
+  }
+
+  press(shown: Shown, label: string, { to, threadId }: Chat) {
+    const actions = [{ value: this.buttonOf(shown, label), action_ts: this.newId() }];
+    const origin = { team: { id: "T1" }, user: { id: "U42" }, channel: { id: to }, message: { thread_ts: threadId } };
+    const payload = { type: "block_actions", actions, ...origin };
+    [...this.sockets].at(-1)?.send(JSON.stringify({ type: "interactive", envelope_id: "press", payload }));
   }
 
   protected newId = () => `1700000001.000${this.next()}`;
@@ -48,20 +62,41 @@ export class SlackServer extends PlatformServer {
     headers: { "retry-after": String(seconds) },
   });
 
-  protected deliver({ id, chat, senderId, from, text = "", mention, image, document, replyTo }: Incoming) {
-    const [name, mimetype] = image ? ["photo.jpg", "image/jpeg"] : ["notes.pdf", "application/pdf"];
+  protected deliver({
+    id,
+    chat,
+    senderId,
+    from,
+    text = "",
+    mention,
+    image,
+    document,
+    voice,
+    replyTo,
+    forwarded,
+    link,
+  }: Incoming) {
+    const [name, mimetype] = image
+      ? ["photo.jpg", "image/jpeg"]
+      : voice
+        ? ["audio_message.webm", "audio/webm"]
+        : ["notes.pdf", "application/pdf"];
+    const size = (image ?? document ?? voice)?.length;
+    const escaped = text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+    const written = (mention ? "<@U1000> " : "") + (link ? `<${link}|${escaped}>` : escaped);
     const event = {
       ts: id,
       channel: chat.to,
       user: senderId,
       bot_id: from === "bot" || from === "self" ? "B1" : undefined,
-      text:
-        (mention ? "<@U1000> " : "") + text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;"),
+      ...(forwarded
+        ? { text: "", attachments: [{ is_share: true, author_name: "Eve", text: written }] }
+        : { text: written }),
       thread_ts: replyTo ?? chat.threadId,
-      parent_user_id: replyTo && "U1000",
-      ...((image || document) && {
+      parent_user_id: replyTo && (this.earlier(replyTo)?.byBot ? "U1000" : "U42"),
+      ...(size && {
         subtype: "file_share",
-        files: [{ name, mimetype, url_private: `${this.url}/files/${id}` }],
+        files: [{ name, mimetype, size, subtype: voice && "slack_audio", url_private: `${this.url}/files/${id}` }],
       }),
     };
     this.sendEvent({ ...event, type: "message", channel_type: chat.groupId ? "channel" : "im" }, id);
@@ -88,7 +123,7 @@ export class SlackServer extends PlatformServer {
     if (headers.authorization !== `Bearer ${method === "apps.connections.open" ? appToken : botToken}`) {
       return failure("invalid_auth");
     }
-    return method === "files" ? this.imageOf(id) : { body: { ok: true, ...this.perform(method, fields) } };
+    return method === "files" ? this.fileOf(id) : { body: { ok: true, ...this.perform(method, fields) } };
   }
 
   private perform(method: string, fields: Request["fields"]): object {
@@ -98,9 +133,44 @@ export class SlackServer extends PlatformServer {
       case "apps.connections.open":
         return { url: this.url.replace("http", "ws") };
       case "users.info":
-        return { user: { real_name: "Ada", profile: { display_name: "" } } };
-      case "chat.postMessage":
-        return { ts: this.post(fields.channel, fields.thread_ts, this.read(fields.text, fields.parse === "full")) };
+        return { user: { real_name: "Ada", team_id: "T1", profile: { display_name: "" } } };
+      case "conversations.replies": {
+        const first = this.earlier(fields.ts);
+        const replies = [
+          ...this.sent.filter(({ threadId }) => threadId === fields.ts).map(({ id }) => ({ ts: id, user: "U1000" })),
+          ...this.incoming.filter(({ replyTo }) => replyTo === fields.ts).map(({ id }) => ({ ts: id, user: "U42" })),
+        ].toSorted((a, b) => a.ts.localeCompare(b.ts));
+        return { messages: [{ user: first?.byBot ? "U1000" : "U42", text: first?.text }, ...replies] };
+      }
+      case "chat.postMessage": {
+        const [section, actions] = JSON.parse(fields.blocks ?? "[]");
+        if (section?.text.text.length > 3000)
+          this.violation("a section over 3000 characters", failure("invalid_blocks"));
+        const buttons = actions?.elements.map((key: any) => ({ label: key.text.text, value: key.value }));
+        const shown = section
+          ? this.read(section.text.text, !section.text.verbatim)
+          : this.read(fields.text, fields.parse === "full");
+        return { ts: this.post(fields.channel, fields.thread_ts, { ...shown, buttons }) };
+      }
+      case "chat.startStream": {
+        const hasReader = fields.channel.startsWith("D") || (fields.recipient_user_id && fields.recipient_team_id);
+        if (!fields.thread_ts || !hasReader)
+          this.violation("a stream has a thread and a reader", failure("invalid_arguments"));
+        const ts = this.post(fields.channel, fields.thread_ts, {});
+        this.streams.add(ts);
+        return this.perform("chat.appendStream", { ...fields, ts });
+      }
+      case "chat.appendStream": {
+        if (!this.streams.has(fields.ts)) this.violation("not streaming", failure("message_not_in_streaming_state"));
+        const message = this.sent.find(({ id }) => id === fields.ts)!;
+        message.text += fields.markdown_text;
+        if (/<[!@]|@(here|channel|everyone)/.test(message.text)) this.violations.push("a stream pings");
+        this.drafts.push({ to: fields.channel, text: message.text, at: performance.now() });
+        return { ts: fields.ts };
+      }
+      case "chat.stopStream":
+        if (!this.streams.delete(fields.ts)) throw new Answer(failure("message_not_in_streaming_state"));
+        return {};
       case "files.getUploadURLExternal": {
         const file_id = `F${this.next()}`;
         this.uploads.set(file_id, { name: fields.filename });
@@ -117,6 +187,8 @@ export class SlackServer extends PlatformServer {
     }
     const messageId = fields.ts ?? fields.timestamp;
     if (this.chatHolding(messageId) !== fields.channel) throw new Answer(failure("message_not_found"));
+    if (this.streams.has(messageId)) this.violation("still streaming", failure("streaming_state_conflict"));
+    if (method === "chat.update" && this.refusesEdits) throw new Answer(failure("cant_update_message"));
     if (method === "chat.update") this.edit(messageId, this.read(fields.text, fields.parse !== "none"));
     else if (method === "chat.delete") this.actions.push({ action: "delete", messageId });
     else if (method === "pins.add") this.actions.push({ action: "pin", messageId });

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Chat } from "../../../../runtime/channels/channel.ts";
 import { telegramChannel } from "../../../../runtime/channels/telegram/index.ts";
 import {
   Answer,
@@ -7,6 +8,7 @@ import {
   PlatformServer,
   type Request,
   type Response,
+  type Shown,
   unescapeAngles,
 } from "./server.ts";
 
@@ -32,7 +34,11 @@ export class TelegramServer extends PlatformServer {
   hasWebhook = false;
   /** Stands for any rule of Telegram's parser that is not known here. */
   refusesEntities = false;
-  private updates: { update: { update_id: number; message?: object }; of?: Incoming }[] = [];
+  /** Groups that have become supergroups, with their new ids. */
+  readonly moved = new Map<string, number>();
+  readonly answeredPresses: string[] = [];
+  draftRetryAfter = 0;
+  private updates: { update: { update_id: number; message?: object; callback_query?: object }; of?: Incoming }[] = [];
   private polls = 0;
 
   chatOf(where: string, senderId = this.senders.user) {
@@ -52,6 +58,18 @@ export class TelegramServer extends PlatformServer {
     this.updates.push({ update: { update_id: this.next(), message }, of });
   }
 
+  press(shown: Shown, label: string, { to, groupId, threadId }: Chat) {
+    const chat = { id: Number(to), type: groupId ? "supergroup" : "private" };
+    const message = { chat, ...(threadId && { is_topic_message: true, message_thread_id: Number(threadId) }) };
+    const callback_query = {
+      id: this.newId(),
+      from: { id: 42, first_name: "Ada" },
+      message,
+      data: this.buttonOf(shown, label),
+    };
+    this.updates.push({ update: { update_id: this.next(), callback_query } });
+  }
+
   override dropConnections() {
     this.polls++;
     super.dropConnections();
@@ -63,19 +81,30 @@ export class TelegramServer extends PlatformServer {
     failure(429, `Too Many Requests: retry after ${seconds}`, { retry_after: seconds });
 
   protected deliver(incoming: Incoming) {
-    const { id, chat, senderId, from, mention, image, document, replyTo } = incoming;
+    const { id, chat, senderId, from, mention, image, document, voice, replyTo, album, forwarded, link } = incoming;
     const text = `${mention ? "@Reactor_Bot " : ""}${incoming.text ?? ""}`;
-    const entities = mention ? [{ type: "mention", offset: 0, length: 12 }] : undefined;
+    const entities = [
+      ...(mention ? [{ type: "mention", offset: 0, length: 12 }] : []),
+      ...(link ? [{ type: "text_link", offset: 0, length: text.length, url: link }] : []),
+    ];
+    const target = this.earlier(replyTo);
     const message = {
       message_id: Number(id),
       date: 0,
       from: { id: Number(senderId), is_bot: from === "bot" || from === "self", first_name: "Ada" },
       chat: { id: Number(chat.to), type: chat.groupId ? "supergroup" : "private" },
       ...(chat.threadId && { is_topic_message: true, message_thread_id: Number(chat.threadId) }),
-      ...(replyTo && { reply_to_message: { message_id: Number(replyTo), from: { id: 1000, is_bot: true } } }),
+      ...(replyTo && {
+        reply_to_message: { message_id: Number(replyTo), from: { id: target?.byBot ? 1000 : 42 }, text: target?.text },
+      }),
+      ...(forwarded && { forward_origin: { type: "hidden_user", sender_user_name: "Eve" } }),
+      ...(voice && { voice: { file_id: id, mime_type: "audio/ogg" } }),
+      media_group_id: album,
       ...(image || document ? { caption: text, caption_entities: entities } : { text, entities }),
       ...(image && { photo: [{ file_id: "thumbnail" }, { file_id: id }] }),
-      ...(document && { document: { file_id: id, file_name: "notes.pdf", mime_type: "application/pdf" } }),
+      ...(document && {
+        document: { file_id: id, file_name: "notes.pdf", mime_type: "application/pdf", file_size: document.length },
+      }),
     };
     this.sendUpdate(message, incoming);
   }
@@ -83,7 +112,7 @@ export class TelegramServer extends PlatformServer {
   protected async handle({ path, fields }: Request): Promise<Response> {
     const [, file, token, method = ""] = /^(\/file)?\/bot([^/]*)\/(.*)$/.exec(path) ?? [];
     if (token !== this.credentials.botToken) return failure(401, "Unauthorized");
-    if (file) return this.imageOf(method.replace("photos/", ""));
+    if (file) return this.fileOf(method.replace("photos/", ""));
     return { body: { ok: true, result: await this.perform(method, fields) } };
   }
 
@@ -104,6 +133,14 @@ export class TelegramServer extends PlatformServer {
         return { file_id: fields.file_id, file_path: `photos/${fields.file_id}` };
       case "sendMessage":
         return this.post(fields, this.read(fields));
+      case "sendMessageDraft":
+        if (!(fields.chat_id > 0 && fields.draft_id))
+          this.violation("a draft has an id and a private chat", failure(400, ""));
+        this.drafts.push({ to: String(fields.chat_id), text: this.read(fields).text, at: performance.now() });
+        if (this.draftRetryAfter) throw new Answer(this.rateLimited(this.draftRetryAfter));
+        return true;
+      case "answerCallbackQuery":
+        return this.answeredPresses.push(fields.callback_query_id) > 0;
       case "sendChatAction":
         return ++this.typingCount > 0;
     }
@@ -121,7 +158,7 @@ export class TelegramServer extends PlatformServer {
     return true;
   }
 
-  private async getUpdates({ offset = 0, timeout = 0 }: Request["fields"]) {
+  private async getUpdates({ offset = 0, timeout = 0, allowed_updates }: Request["fields"]) {
     if (this.hasWebhook)
       throw new Answer(failure(409, "Conflict: can't use getUpdates method while webhook is active"));
     for (const { update, of } of this.updates) if (of && update.update_id < offset) of.acknowledged = true;
@@ -129,10 +166,16 @@ export class TelegramServer extends PlatformServer {
     const poll = ++this.polls;
     const deadline = Date.now() + timeout * 1000;
     while (this.updates.length === 0 && poll === this.polls && Date.now() < deadline) await sleep(10);
-    return this.updates.slice(0, 100).map(({ update }) => update);
+    return this.updates
+      .slice(0, 100)
+      .map(({ update }) => update)
+      .filter((update) => !update.callback_query || allowed_updates.includes("callback_query"));
   }
 
   private post(fields: Request["fields"], content: object) {
+    const migrate_to_chat_id = this.moved.get(fields.chat_id);
+    if (migrate_to_chat_id)
+      throw new Answer(failure(400, "Bad Request: group chat was upgraded", { migrate_to_chat_id }));
     const given = fields.reply_parameters;
     const target = typeof given === "string" ? JSON.parse(given) : given;
     const found = target && this.chatHolding(String(target.message_id)) === fields.chat_id;
@@ -142,6 +185,10 @@ export class TelegramServer extends PlatformServer {
     const { id } = this.show({
       to: fields.chat_id,
       threadId: fields.message_thread_id?.toString(),
+      directTopicId: fields.direct_messages_topic_id?.toString(),
+      buttons: fields.reply_markup?.inline_keyboard
+        .flat()
+        .map((key: any) => ({ label: key.text, value: key.callback_data })),
       replyToId: found ? String(target.message_id) : undefined,
       ...content,
     });

@@ -1,8 +1,9 @@
 import { createHmac } from "node:crypto";
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
+import type { Chat } from "../../../../runtime/channels/channel.ts";
 import { whatsappChannel } from "../../../../runtime/channels/whatsapp/index.ts";
-import { type Incoming, PlatformServer, type Request, type Response, readLightMarkup } from "./server.ts";
+import { type Incoming, PlatformServer, type Request, type Response, readLightMarkup, type Shown } from "./server.ts";
 
 const failure = (status: number, code: number, message: string): Response => ({
   status,
@@ -65,6 +66,11 @@ export class WhatsAppServer extends PlatformServer {
     this.post("not json").catch(() => {});
   }
 
+  press(shown: Shown, label: string, { to }: Chat) {
+    const interactive = { type: "button_reply", button_reply: { id: this.buttonOf(shown, label), title: label } };
+    void this.notify({ messages: [{ id: this.newId(), from: to, type: "interactive", interactive }] });
+  }
+
   notify(value: object, phone_number_id = PHONE) {
     const metadata = { phone_number_id, display_phone_number: this.senders.self };
     const changes = [{ field: "messages", value: { messaging_product: "whatsapp", metadata, ...value } }];
@@ -82,14 +88,17 @@ export class WhatsAppServer extends PlatformServer {
   protected rateLimited = () => failure(400, 131056, "(#131056) Pair rate limit hit");
 
   protected deliver(incoming: Incoming) {
-    const { id, chat, senderId, mention, image, document, replyTo } = incoming;
+    const { id, chat, senderId, mention, image, document, voice, replyTo, forwarded } = incoming;
     const body = `${mention ? `@${this.senders.self} ` : ""}${incoming.text ?? ""}`;
     const content = image
       ? { type: "image", image: { id, mime_type: "image/jpeg", caption: body } }
       : document
         ? { type: "document", document: { id, mime_type: "application/pdf", filename: "notes.pdf", caption: body } }
-        : { type: "text", text: { body } };
-    const context = replyTo && { from: this.senders.self, id: replyTo };
+        : voice
+          ? { type: "audio", audio: { id, mime_type: "audio/ogg; codecs=opus", voice: true } }
+          : { type: "text", text: { body } };
+    const author = this.earlier(replyTo)?.byBot ? this.senders.self : senderId;
+    const context = forwarded ? { forwarded } : replyTo && { from: author, id: replyTo };
     const messages = [{ id, from: senderId, group_id: chat.groupId, context, ...content }];
     this.notify({ contacts: [{ wa_id: senderId, profile: { name: "Ada" } }], messages }).then(
       ({ status }) => {
@@ -106,7 +115,7 @@ export class WhatsAppServer extends PlatformServer {
     // Meta does repeat a malformed token in its error.
     if (token !== this.credentials.token) return failure(401, 190, `Malformed access token ${token}`);
     const [, node = "", edge] = path.split("/");
-    if (node === "download") return this.imageOf(edge);
+    if (node === "download") return this.fileOf(edge);
     if (node !== PHONE) return { body: { url: `${this.url}/download/${node}`, mime_type: "image/jpeg" } };
     if (!edge) return { body: { id: PHONE } };
     if (fields.messaging_product !== "whatsapp") this.refuse("messaging_product is required");
@@ -131,8 +140,21 @@ export class WhatsAppServer extends PlatformServer {
     }
     if ((fields.recipient_type === "group") !== (to === this.chatOf("group").to)) this.refuse("wrong recipient_type");
     const replyToId = context && this.chatHolding(context.message_id) === to ? context.message_id : undefined;
-    const shown = type === "text" ? this.read(content.body) : this.attach(type, content);
+    const shown =
+      type === "text"
+        ? this.read(content.body)
+        : type === "interactive"
+          ? this.offer(content, fields)
+          : this.attach(type, content);
     return { messages: [{ id: this.show({ to, replyToId, ...shown }).id }] };
+  }
+
+  private offer({ body, action }: Request["fields"], { recipient_type }: Request["fields"]) {
+    if (body.text.length > 1024 || recipient_type === "group") this.refuse("buttons need a short text and one reader");
+    return {
+      ...this.read(body.text),
+      buttons: action.buttons.map(({ reply }: any) => ({ label: reply.title, value: reply.id })),
+    };
   }
 
   private attach(type: keyof typeof MEDIA_TYPES, { id, voice }: Request["fields"]) {
