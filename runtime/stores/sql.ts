@@ -2,7 +2,7 @@
 //
 // Whatever a user or a model wrote is kept as JSON in `text` columns, where NUL and lone surrogates stay escaped.
 // Rows are keyed by the `digest` of their ids. `json_each($n)` gives a `value` for each item of a JSON array.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 
 export type Value = string | number | null;
 
@@ -20,7 +20,7 @@ export const HELD = "EXISTS (SELECT 1 FROM held)";
 
 /** A key of fixed length for any string. An index takes neither long values nor NUL. */
 export function digest(text: string): string {
-  return createHash("sha256").update(text, "utf16le").digest("hex").slice(0, 32);
+  return hash("sha256", Buffer.from(text, "utf16le")).slice(0, 32);
 }
 
 export function sessionDigest(agentId: string, key: string): string {

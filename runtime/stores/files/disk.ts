@@ -1,6 +1,16 @@
 // Durable file operations. Small reads and writes are synchronous, because a trip through the thread pool costs many
-// times what they do. Only waiting for the disk is asynchronous.
-import { closeSync, constants, fdatasync, fsync, mkdirSync, openSync, renameSync, rmSync } from "node:fs";
+// times what they do. Only waiting for a slow or busy disk is asynchronous.
+import {
+  closeSync,
+  constants,
+  fdatasync,
+  fdatasyncSync,
+  fsync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+} from "node:fs";
 import { chmod, copyFile, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { promisify } from "node:util";
@@ -33,8 +43,26 @@ export const withOpenFile = createGate(16);
 /** As wide as Node's thread pool, so that other users of the pool never queue behind a backlog of syncs. */
 const withSyncThread = createGate(Number(process.env.UV_THREADPOOL_SIZE) || 4);
 
-const flushData = promisify(fdatasync);
+const flushInPool = promisify(fdatasync);
 const flushAll = promisify(fsync);
+
+const QUICK_SYNC_MS = 1;
+let lastSyncMs = Infinity;
+/** When the main thread will have run for as long as it has waited for the disk. */
+let evenAt = 0;
+
+/**
+ * A trip through the thread pool costs about as much as a quick disk's sync, so that is waited for in place. After a
+ * slow one, and in a burst, they go to the pool.
+ */
+export async function flushData(fd: number): Promise<void> {
+  const start = performance.now();
+  const inPlace = lastSyncMs < QUICK_SYNC_MS && evenAt - start < QUICK_SYNC_MS;
+  if (inPlace) fdatasyncSync(fd);
+  else await flushInPool(fd);
+  lastSyncMs = performance.now() - start;
+  if (inPlace) evenAt = Math.max(evenAt, start) + 2 * lastSyncMs;
+}
 
 const waitingSyncs = new Map<string, Promise<void>>();
 

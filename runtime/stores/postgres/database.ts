@@ -27,8 +27,7 @@ interface Patience {
 }
 
 export const DEFAULT_SCHEMA = "pi_reactor";
-/** With the version: on Node 20, npm would pick pg-boss 10. */
-export const PACKAGES = "pg pg-boss@12";
+export const PACKAGES = "pg pg-boss";
 
 /** How long past its deadline a closing process waits for the database's answers. */
 const LAST_WRITES_MS = 5000;

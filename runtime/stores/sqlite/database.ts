@@ -1,14 +1,13 @@
-// A connection to SQLite that never waits inside it: not for another process's lock, nor for the disk after a commit.
-import { closeSync, existsSync, fdatasync, openSync, statSync } from "node:fs";
+// A connection to SQLite that never waits inside it for another process's lock, and shares commits and syncs.
+import { closeSync, existsSync, openSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync, type StatementSync } from "node:sqlite";
 import { setImmediate as nextTick, setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
 import { backoffMs } from "../../../machines/backoff.ts";
 import { retry } from "../../async/retry.ts";
 import { codeOf, messageOf, ReactorError } from "../../config/error.ts";
 import { newerFormat, storageError } from "../errors.ts";
-import { FILE_MODE, makeFolder, syncFolder } from "../files/disk.ts";
+import { FILE_MODE, flushData, makeFolder, syncFolder } from "../files/disk.ts";
 import { HELD, type Sql, type Value } from "../sql.ts";
 import { PAGE_BYTES, STEPS } from "./schema.ts";
 
@@ -18,7 +17,7 @@ const POLLING = { firstMs: 1, maxMs: 20, jitter: 0.5 };
 /** Keeps a commit short, for other processes and for our own event loop. */
 const MAX_BATCH = 256;
 
-/** With `NORMAL` a commit does not sync the log. `sync()` does, off the main thread. */
+/** With `NORMAL` a commit does not sync the log. `sync()` does, once the lock is free again. */
 const SETTINGS = `PRAGMA page_size = ${PAGE_BYTES}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
   PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000;
   PRAGMA journal_size_limit = ${8 << 20}`;
@@ -26,7 +25,6 @@ const SETTINGS = `PRAGMA page_size = ${PAGE_BYTES}; PRAGMA journal_mode = WAL; P
 const [BUSY, CORRUPT, PROTOCOL, NOT_A_DATABASE] = [5, 11, 15, 26];
 const resultCode = (error: unknown) => ((error as { errcode?: number }).errcode ?? 0) & 0xff;
 const isBusy = (error: unknown) => resultCode(error) === BUSY || resultCode(error) === PROTOCOL;
-const flushData = promisify(fdatasync);
 
 interface Write extends PromiseWithResolvers<unknown> {
   readonly work: () => unknown;
@@ -38,8 +36,11 @@ export class Database implements Sql {
   readonly file: string;
   /** How many leases are held in it. */
   users = 0;
+  /** Counts the transactions begun. */
+  transaction = 0;
   #open: { readonly connection: DatabaseSync; readonly inode: number; readonly log: number } | undefined;
   readonly #statements = new Map<string, { readonly statement: StatementSync; readonly arity: number }>();
+  readonly #onOpen: ((database: Database) => void) | undefined;
   #queue: Write[] = [];
   #flushing: Promise<void> | undefined;
   #syncing: Promise<unknown> | undefined;
@@ -47,7 +48,8 @@ export class Database implements Sql {
   #nameSynced = false;
 
   /** Neither the folder nor the file is made before the first write. */
-  constructor(folder: string) {
+  constructor(folder: string, onOpen?: (database: Database) => void) {
+    this.#onOpen = onOpen;
     this.folder = folder;
     this.file = join(folder, "pi-reactor.sqlite");
   }
@@ -153,6 +155,7 @@ export class Database implements Sql {
   #commit(batch: readonly Write[]): void {
     const outcomes: (() => void)[] = [];
     this.run("BEGIN IMMEDIATE");
+    this.transaction++;
     try {
       for (const { work, resolve, reject } of batch) {
         try {
@@ -210,6 +213,7 @@ export class Database implements Sql {
         connection.exec(`${STEPS.slice(version()).join("")}; PRAGMA user_version = ${STEPS.length}; COMMIT`);
       }
       this.#nameSynced = false;
+      this.#onOpen?.(this);
       // Closing a file drops a process's locks on it, but SQLite keeps none on the log.
       return { connection, inode: statSync(this.file).ino, log: openSync(`${connection.location()}-wal`, "r+") };
     } catch (error) {

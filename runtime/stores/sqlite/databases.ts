@@ -15,7 +15,7 @@ export function idOfFile(database: Database, file: string): string {
 export class Databases {
   /** The state folder's. */
   readonly own: Database;
-  readonly #others = new Map<string, Database>();
+  readonly #others = new Set<Database>();
 
   constructor(stateDir: string) {
     this.own = new Database(stateDir);
@@ -26,20 +26,20 @@ export class Databases {
     const file = [chosen, withRealFolder(chosen)].find(stateFolderOf) ?? chosen;
     const folder = stateFolderOf(file) ?? dirname(file);
     if (folder === this.own.folder) return { database: this.own, file };
-    if (!this.#others.has(folder) && this.#others.size >= MAX_OPEN) {
-      for (const [name, { users }] of this.#others) if (users === 0) void this.#drop(name);
-    }
-    return { database: this.#others.getOrInsertComputed(folder, () => new Database(folder)), file };
+    const known = this.#others.values().find((other) => other.folder === folder);
+    return { database: known ?? this.#keep(new Database(folder, (opened) => this.#keep(opened))), file };
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.own.close(), ...Array.from(this.#others.keys(), (folder) => this.#drop(folder))]);
+    await Promise.all([this.own, ...this.#others].map((database) => database.close()));
   }
 
-  async #drop(folder: string): Promise<void> {
-    const database = this.#others.get(folder);
-    this.#others.delete(folder);
-    await database?.close();
+  #keep(database: Database): Database {
+    for (const other of this.#others.size > MAX_OPEN ? this.#others : []) {
+      if (other.users === 0 && other !== database && this.#others.delete(other)) void other.close();
+    }
+    this.#others.add(database);
+    return database;
   }
 }
 

@@ -4,7 +4,9 @@ import { hostname } from "node:os";
 import { codeOf } from "../../config/error.ts";
 
 export const RENEW_MS = 1000;
-const STALE_MS = 4000;
+const SILENT_MS = 2800;
+/** A silent holder gets time for one more renewal: it may have been held up along with us, or the clock may have jumped. */
+export const LAST_CHANCE_MS = 1200;
 const NAMESPACE = "/proc/self/ns/pid";
 
 /** Where our process ids mean something. Containers that share a folder may share a host name, but not this. */
@@ -16,13 +18,12 @@ export interface Holder {
   readonly renewedAt: number;
 }
 
-export function isThere({ pid, host, renewedAt }: Holder): boolean {
-  // The clock may have been set back.
-  if (Math.abs(Date.now() - renewedAt) > STALE_MS) return false;
+export function stateOf({ pid, host, renewedAt }: Holder): "live" | "silent" | "gone" {
+  if (renewedAt < 0) return "gone";
   try {
     if (host === HOST) process.kill(pid, 0);
-    return true;
   } catch (error) {
-    return codeOf(error) !== "ESRCH";
+    if (codeOf(error) === "ESRCH") return "gone";
   }
+  return Math.abs(Date.now() - renewedAt) > SILENT_MS ? "silent" : "live";
 }

@@ -13,7 +13,7 @@ import { digest, type Value } from "../sql.ts";
 import type { SessionAddress } from "../stores.ts";
 import type { Database } from "./database.ts";
 import { idOfFile } from "./databases.ts";
-import { isThere } from "./holder.ts";
+import { stateOf } from "./holder.ts";
 import { type JournalRun, readJournal } from "./journal.ts";
 
 const JOURNAL = ".journal";
@@ -105,7 +105,7 @@ function insertRun(database: Database, session: string, run: JournalRun): void {
 
 function isInUse(lease: string): boolean {
   try {
-    return isThere({ ...JSON.parse(readFileSync(lease, "utf8")), renewedAt: statSync(lease).mtimeMs });
+    return stateOf({ ...JSON.parse(readFileSync(lease, "utf8")), renewedAt: statSync(lease).mtimeMs }) === "live";
   } catch {
     return false;
   }
@@ -125,7 +125,10 @@ export function movedFrom(file: Pick<DocumentPlace, "name" | "load">, row: Docum
     },
     lock: row.lock,
     // The file first: it goes only after the row has come.
-    load: () => file.load().then(async (old) => (await row.load()) ?? old),
+    async load() {
+      const old = existsSync(file.name) ? await file.load() : undefined;
+      return (await row.load()) ?? old;
+    },
     save: (...change) => row.save(...change).then(thenRemoveOld),
     remove: (lock) => thenRemoveOld().then(() => row.remove(lock)),
   };

@@ -177,7 +177,7 @@ test("a pg-boss that is too old is named as the cause", async (context) => {
   const hook = `export const resolve = (name, context, next) =>
     next(name === "pg-boss" ? "data:text/javascript,export default class {}" : name)`;
   const { ended } = startHost({ cluster: { databaseUrl: url } }, "", withHook(hook));
-  expect((await ended).stderr).toContain("too old. Run: npm install pg pg-boss@12");
+  expect((await ended).stderr).toContain("too old. Run: npm install pg pg-boss");
 });
 
 test("processes that start together set the database up once", async (context) => {

@@ -118,3 +118,26 @@ test("a subagent that ends as its parent is deleted does not bring the parent ba
   await runtime.close();
   expect(await runtime.sessions()).toEqual([]);
 });
+
+test("a key that is spelled like a subagent's is no family, and a reset takes the real subagents along", async () => {
+  const stranger = "chat:subagent:0123abcd";
+  const { session, runtime } = await startBot({
+    defaults: { subagents: { maxSpawnDepth: 2 } },
+    respond: script({
+      Go: spawn("Delegate"),
+      Delegate: spawn("Task"),
+      List: calls("sessions_list", {}),
+      History: calls("sessions_history", { sessionKey: stranger }),
+    }),
+  });
+  const keys = async () => (await runtime.sessions()).map(({ key }) => key).sort();
+  await runtime.session(stranger).send("Secret").result;
+  await session.send("Go").result;
+  await waitFor(async () => expect(await keys()).toHaveLength(4));
+  expect((await textsOf(session.send("List"))).join()).not.toContain(stranger);
+  expect(await textsOf(session.send("History"))).toEqual([expect.stringContaining("There is no session")]);
+  await session.reset();
+  expect(await keys()).toEqual(["chat", stranger]);
+  await session.delete();
+  expect(await keys()).toEqual([stranger]);
+});

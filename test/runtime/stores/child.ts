@@ -1,11 +1,33 @@
 // A second process for the tests: `child.ts <scene> <state folder | database URL> [schema]`.
 // It prints one JSON value a line, and waits for a line on its input wherever a scene pauses.
 import { once } from "node:events";
+import fs from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
+import pg from "pg";
 import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
 import { openPostgresStores } from "../../../runtime/stores/postgres/postgres-stores.ts";
+import { Database } from "../../../runtime/stores/sqlite/database.ts";
+import type { SqliteSession } from "../../../runtime/stores/sqlite/sqlite-session.ts";
 import { address, counter, entry, header, holding, request, turn } from "./samples.ts";
 
 const [scene = "", place = "", schema] = process.argv.slice(2);
+
+// `migrate:<n>` dies at the n-th of the steps by which a migration changes anything.
+let stepsLeft = Number(scene.split(":")[1]);
+function dieAt(owner: any, name: string, counts = (_first: any) => true) {
+  const real = owner[name];
+  owner[name] = function (...args: unknown[]) {
+    if (counts(args[0]) && --stepsLeft === 0) process.kill(process.pid, "SIGKILL");
+    return real.apply(this, args);
+  };
+}
+if (stepsLeft) {
+  dieAt(fs, "rmSync", fs.existsSync);
+  dieAt(Database.prototype, "run", (sql) => sql === "COMMIT");
+  dieAt(pg.Client.prototype, "query", (sql) => /INTO.*(subagents|jobs|documents)|^COMMIT/.test(sql.text ?? sql));
+  syncBuiltinESMExports();
+}
+
 const stores = await (schema ? openPostgresStores({ databaseUrl: place, schema }) : openFileStores(place));
 const session = stores.session(address);
 
@@ -69,10 +91,21 @@ const scenes: Record<string, () => Promise<unknown>> = {
       ]);
     }),
 
+  migrate: () => stores.jobs.all(),
+
+  /** Stands still inside a commit. */
+  freeze: () =>
+    holding(session, (lease) =>
+      (session as SqliteSession).fence(lease)(() => {
+        fs.writeSync(1, '"freezing"\n');
+        process.kill(process.pid, "SIGSTOP");
+      }),
+    ),
+
   async crowd() {
     await Promise.all(Array.from({ length: 1000 }, (_, n) => turn(stores.session({ ...address, key: `k${n}` }), "r")));
     say((await stores.list()).length);
   },
 };
 
-await scenes[scene]?.();
+await scenes[scene.split(":")[0]!]?.();

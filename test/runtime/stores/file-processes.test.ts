@@ -1,10 +1,11 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
 import { scratch } from "../../support/scratch.ts";
 import { queryState } from "../../support/state-database.ts";
-import { address, chain, counter, entry, header, holding, turn } from "./samples.ts";
+import { address, chain, counter, entry, header, holding, request, turn } from "./samples.ts";
 import { startChild } from "./start-child.ts";
 
 async function setUp() {
@@ -68,6 +69,49 @@ test("processes that race for a stale lease and then for every write lose none",
   const entries = chain(...Array.from({ length: 75 }, (_, n) => `e${n}`));
   expect(await session.transcript.read()).toMatchObject({ entries, damage: [] });
   expect(await stores.document(counter).read()).toMatchObject({ count: 75 });
+});
+
+test("behind a process that is frozen in a commit, writes wait without blocking and then fail, and nothing is lost", async () => {
+  const { state, stores } = await setUp();
+  const other = stores.session({ ...address, key: "other" });
+  const lease = await other.acquire();
+  await other.inbox.accept(lease, request("before"));
+  const child = startChild(["freeze", state]);
+  await child.next();
+
+  let refusal: unknown;
+  const refused = other.inbox.accept(lease, request("refused")).catch((error) => (refusal = error));
+  await sleep(200);
+  expect([refusal, await stores.unsettled()]).toEqual([undefined, [{ ...address, key: "other" }]]);
+  expect(await refused).toMatchObject({ code: "storage", message: expect.stringContaining("locked for 10 s") });
+
+  // Its holder could not renew the lease meanwhile, and must not lose it for that.
+  const rival = (await openFileStores(state)).session({ ...address, key: "other" }).acquire(AbortSignal.timeout(2000));
+  const patient = other.inbox.accept(lease, request("after"));
+  child.signal("SIGCONT");
+  await Promise.all([patient, expect(rival).rejects.toThrow(/timeout/)]);
+  expect((await other.inbox.pending(lease)).map((run) => run.request.id)).toEqual(["before", "after"]);
+  await stores.close();
+});
+
+test("those who are given the same file exclude each other and share its runs, whatever their state folders", async () => {
+  const [one, two] = [await setUp(), await setUp()];
+  const [folder, link] = [scratch(), join(scratch(), "link")];
+  symlinkSync(one.folder, link);
+  const chosen = { ...address, file: join(folder, "talk.jsonl") };
+  await turn(one.session, "r");
+  await turn(one.stores.session(chosen), "r");
+  for (const [ours, file] of [
+    [chosen, chosen.file],
+    [address, one.file],
+    [address, join(link, "chat.jsonl")],
+  ] as const) {
+    const theirs = two.stores.session({ agentId: "main", key: "another name", file });
+    await holding(one.stores.session(ours), () =>
+      expect(theirs.acquire(AbortSignal.timeout(50))).rejects.toThrow(/timeout/),
+    );
+    expect(await holding(theirs, (lease) => theirs.inbox.accept(lease, request("r")))).toMatchObject({ settled: true });
+  }
 });
 
 test("a write that is cut short is refused by name, and leaves nothing behind", async () => {

@@ -5,6 +5,7 @@ import { expect, onTestFinished, type TestContext, test, vi } from "vitest";
 import type { PostgresOptions } from "../../../runtime/stores/postgres/database.ts";
 import { openPostgresStores } from "../../../runtime/stores/postgres/postgres-stores.ts";
 import { newSchema, usePostgres } from "../../support/postgres.ts";
+import { startPgBouncer } from "./pgbouncer.ts";
 import { address, chain, counter, entry, header, holding, request, turn } from "./samples.ts";
 import { startChild } from "./start-child.ts";
 
@@ -169,4 +170,14 @@ test("erasing leaves no row of the session, nor of its archives", async (context
   for (const table of ["sessions", "transcript_lines", "runs", "replies"]) {
     expect(await server.query(`SELECT * FROM ${schema}.${table}`)).toEqual([]);
   }
+});
+
+test("behind PgBouncer, session mode works, and transaction mode fails at start and is named", async (context) => {
+  const server = await postgres(context);
+  const urlFor = await startPgBouncer(context, server);
+  const refusal = { code: "invalid_config", message: expect.stringContaining("PgBouncer in transaction mode") };
+  await expect(openPostgresStores({ databaseUrl: urlFor("transaction") })).rejects.toMatchObject(refusal);
+  const { session } = await setUp(context, { databaseUrl: urlFor("session") });
+  await turn(session, "r");
+  expect(await session.inbox.get("r")).toMatchObject({ settled: true });
 });
