@@ -70,6 +70,23 @@ test("when the server is killed in mid-answer, the fallback carries on and nothi
   expect(stdout).toMatch(/Hello there\.\n$/);
 });
 
+test("a model that repeats itself for ever is stopped, and its repeats reach neither the chat nor the history", async () => {
+  const looping = ["Let me look into that for you.", " One moment, please.\n\n"];
+  await using endless = await startLlamaCpp([{ says: looping, afterwards: "repeats" }]);
+  const providers = { endless: { baseUrl: `${endless.url}/v1` }, local: { baseUrl: `${roomy.url}/v1` } };
+  const chat = conversation({ ...SMALL, models: { providers } });
+
+  const stopped = await chat.say("Hi", "--model", "endless/tiny");
+  expect(stopped).toMatchObject({ code: 1, error: { code: "loop" } });
+  expect(outcomes(stopped)).toEqual(["loop", "loop"]);
+  expect(JSON.stringify(stopped.payloads).split(looping[0]).length - 1).toBeLessThanOrEqual(1);
+
+  const next = await chat.say("Hi", "--model", "local/tiny");
+  const fresh = await chat.say("Hi", "--model", "local/tiny", "--session", "other");
+  expect(next).toMatchObject(answer("Hello there."));
+  expect(next.meta.agentMeta.contextTokens - fresh.meta.agentMeta.contextTokens).toBeLessThan(200);
+});
+
 test("a running host follows a server that was down, and then restarted with other windows", async () => {
   const port = await freePort();
   const defaults = { ...SMALL.agents.defaults, model: "local/tiny" };

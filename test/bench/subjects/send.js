@@ -18,7 +18,7 @@ export async function open(setting) {
 
 export async function turn(session, prompt, options, streamed) {
   const run = session.send(prompt, options);
-  if (streamed) (run.text$ ?? run.partials$).subscribe();
+  if (streamed) run.text$.subscribe();
   const { error } = await run.result;
   if (error) throw new Error(error.message);
 }
