@@ -11,8 +11,11 @@ async function heapAfter(from: number, to: number) {
     const { error } = await runtime.agent(`tenant-${id}`, options).session("chat").send("Hi").result;
     if (error) throw new Error(error.message);
   }
-  await sleep(1500);
-  gc!();
+  // Time for the sweep, and for what is freed only after a collection.
+  for (let round = 0; round < 4; round++) {
+    await sleep(400);
+    gc!();
+  }
   return process.memoryUsage().heapUsed;
 }
 

@@ -121,6 +121,7 @@ test("an idle agent keeps under 5 KB", { timeout: 120_000 }, async () => {
   const script = join(import.meta.dirname, "idle-agents.ts");
   const { stdout } = await promisify(execFile)(process.execPath, [
     "--expose-gc",
+    "--no-flush-bytecode",
     script,
     JSON.stringify(config),
     scratch(),
