@@ -12,6 +12,7 @@ import type { Extension } from "../pi/extension-api.ts";
 import { fileTools } from "../pi/file-tools.ts";
 import { oauth } from "../pi/oauth.ts";
 import { createPrompter, type Prompter } from "../prompt/system-prompt.ts";
+import type { SharedStorage } from "../sandbox/shared-storage.ts";
 import { agentFolder } from "../stores/files/names.ts";
 import type { Stores } from "../stores/stores.ts";
 import { messageTool } from "../tools/message.ts";
@@ -49,6 +50,8 @@ export interface AgentSource extends AgentOptions, Pick<RuntimeOptions, "channel
   /** False for an agent that is only described in code. */
   readonly isConfigured?: boolean;
   readonly stores: Stores;
+  /** For a cluster's worker. */
+  readonly storage?: SharedStorage;
   builtins(settings: AgentSettings): BuiltinTool[];
   warn(text: string): void;
 }
@@ -71,6 +74,7 @@ export function createAgentServices(source: AgentSource, resources = new AgentRe
       stateDir,
       configFile,
       agentDir,
+      storage: source.storage,
       fileTools,
       builtins: source.builtins(settings),
       channelTools: channels.length > 0 ? [messageTool(channels)] : [],

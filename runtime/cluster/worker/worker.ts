@@ -4,6 +4,7 @@ import { configuredChannels } from "../../channels/configured.ts";
 import { loadConfig } from "../../config/load.ts";
 import { resolveStateDir } from "../../config/state-dir.ts";
 import { assembleRuntime } from "../../runtime.ts";
+import { joinSharedStorage, type SharedStorage } from "../../sandbox/shared-storage.ts";
 import { Connection } from "../connection.ts";
 import { forgetCallers } from "../postgres/callers.ts";
 import { unattended } from "../postgres/open-work.ts";
@@ -36,7 +37,11 @@ export async function startWorkerRuntime(options: WorkerOptions): Promise<Runtim
   const channels = await configuredChannels(loaded.config, options.channels);
   const connection = await Connection.open(loaded.config.cluster);
   const { database, queues, stores } = connection;
-  const close = () => connection.close().then(stores.close);
+  let storage: SharedStorage | undefined;
+  const close = () => {
+    storage?.close();
+    return connection.close().then(stores.close);
+  };
   let ring = async () => {};
   let intake: Intake | undefined;
   let runtime: Runtime | undefined;
@@ -49,20 +54,19 @@ export async function startWorkerRuntime(options: WorkerOptions): Promise<Runtim
   }
 
   try {
-    runtime = assembleRuntime(
-      { ...options, channels },
-      {
-        ...loaded,
-        stateDir,
-        stores: { ...stores, close },
-        alarm: { set: (at) => queues.setAlarm(at), onRing: (given) => (ring = given) },
-        drivers(...parts) {
-          const made = workerDrivers(options, connection, loaded.config, ...parts);
-          intake = made.intake;
-          return made.drivers;
-        },
+    storage = await joinSharedStorage(stores, stateDir);
+    const forAgents = { ...options, channels, storage };
+    runtime = assembleRuntime(forAgents, {
+      ...loaded,
+      stateDir,
+      stores: { ...stores, close },
+      alarm: { set: (at) => queues.setAlarm(at), onRing: (given) => (ring = given) },
+      drivers(...parts) {
+        const made = workerDrivers(options, connection, loaded.config, ...parts);
+        intake = made.intake;
+        return made.drivers;
       },
-    );
+    });
     await queues.keepTime(ring, upkeep);
     await upkeep();
     intake?.start();

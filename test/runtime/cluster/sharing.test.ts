@@ -1,6 +1,8 @@
+import { globSync } from "node:fs";
 import { expect, test } from "vitest";
 import { collect, gate, textsOf, toolNamed } from "../../support/bot.ts";
 import { usePostgres } from "../../support/postgres.ts";
+import { scratch } from "../../support/scratch.ts";
 import { calls, eventually, startCluster } from "./rig.ts";
 
 const postgres = usePostgres();
@@ -189,4 +191,30 @@ test("a subagent's report does not bring its deleted parent back", async (contex
   await session.delete();
   await eventually(async () => expect(await rows("sessions")).toEqual([]));
   expect(await runtime.sessions()).toEqual([]);
+});
+
+test("where workers share no storage, no run sees the workspace of a deleted conversation", async (context) => {
+  const { session, provider, workers, addWorker } = await startCluster(await postgres(context), {
+    steps: [calls("write", { path: "MEMORY.md", content: "Ada owes 40 ducats." })],
+    respond: "Fine.",
+  });
+  const ask = async () => {
+    await session.send("Hi").result;
+    const { system, tools } = provider.requests.at(-1)!;
+    return { remembers: system.includes("ducats"), hasFiles: tools.includes("read") };
+  };
+  await ask();
+  expect(await ask()).toEqual({ remembers: true, hasFiles: true });
+  await workers[0]!.close();
+
+  const elsewhere = await addWorker({ stateDir: scratch() });
+  const events = collect(elsewhere.lifecycle$);
+  expect(await ask()).toEqual({ remembers: false, hasFiles: false });
+  expect(JSON.stringify(events)).toContain("does not share the folder");
+  await session.delete();
+  await elsewhere.close();
+
+  const { stateDir } = await addWorker();
+  expect(await ask()).toMatchObject({ remembers: false });
+  expect(globSync("**/MEMORY.md", { cwd: stateDir })).toEqual([]);
 });
