@@ -66,6 +66,8 @@ export class Answer {
   private readonly holdsBlocks: boolean;
   private hasShown: boolean;
   private lastWasMended = true;
+  /** What a block of code ended with. It is part of the exact text only if more follows. */
+  private trailingSpace = "";
   private readonly tokens = new Set<Token>();
   private brokeOff: "atCut" | "anywhere" | undefined;
   private wasMended = false;
@@ -215,9 +217,11 @@ export class Answer {
     if (block) {
       const from = this.sent.length;
       if (!block.isMended && !this.lastWasMended) gap = this.unsent.slice(0, block.start - from);
-      source = this.unsent.slice(0, block.end - from);
-      this.unsent = this.unsent.slice(source.length);
-      this.sent += source;
+      const own = this.unsent.slice(0, block.end - from);
+      this.unsent = this.unsent.slice(own.length);
+      this.sent += own;
+      source = this.trailingSpace + own.trimEnd();
+      this.trailingSpace = own.slice(own.trimEnd().length);
       if (from === 0) source = `\n\n${source.trimStart()}`;
       this.lastWasMended = block.isMended;
       this.feed?.send(block.end);
@@ -257,8 +261,7 @@ export class Answer {
       this.sent + this.unsent,
       this.held.map(({ reply }) => reply),
     );
-    const left = this.sent.trimEnd().length;
-    this.feed?.resume(left, this.sent.slice(left) + this.unsent);
+    this.feed?.resume(this.sent.length - this.trailingSpace.length, this.trailingSpace + this.unsent);
     this.held = [];
     this.snapshot = undefined;
     this.brokeOff = seen === "" ? undefined : "atCut";

@@ -39,6 +39,7 @@ const CLOSING_TAG = new RegExp(END, "y");
 const END_OF_PARAMETERS = new RegExp(`</${PREFIX}(?:parameter|arg_value)>\\s{0,32}${END}`);
 /** Prose goes on after a tag that is only being spoken of. */
 const PROSE = /^(?: +[^\s<{[]|[,.;:)"'…])/;
+const CLOSED_LINE = new RegExp(`^.*${END}\\s*(?:\\n|$)`);
 
 type Body = (name: string, listener: CallListener) => Enclosure | undefined;
 
@@ -207,7 +208,6 @@ function withoutDebris(json: Enclosure, next?: () => Enclosure): Enclosure {
 
 function isMention(ahead: string, { atLineStart, before }: Surroundings): boolean {
   const after = ahead.slice(ahead.search(/[>\]]/) + 1);
-  return (
-    PROSE.test(after) || (!atLineStart && before === " " && /^\s*$|^\r?\n/.test(after) && after.search(ANY_END) < 0)
-  );
+  if (atLineStart) return PROSE.test(after) && !CLOSED_LINE.test(after);
+  return PROSE.test(after) || (before === " " && /^\s*$|^\r?\n/.test(after) && after.search(ANY_END) < 0);
 }
