@@ -96,3 +96,15 @@ test.each(APIS)("%s: text keeps its place among the other events, and comes once
       .replaceAll("\n", ""),
   ).toBe(`Hm.Looking.${TEXT}`);
 });
+
+test.each(APIS)("%s: an extension that watches message_update sees each delta, even of a burst", async (api) => {
+  const seen: string[] = [];
+  const watch = ({ assistantMessageEvent: event }: any) => void (event.type === "text_delta" && seen.push(event.delta));
+  const { session } = await startBot({
+    api,
+    extensions: [(pi: any) => pi.on("message_update", watch)],
+    steps: [{ text: TEXT, deltaSize: 4 }],
+  });
+  expect((await session.send("Hello").result).text).toBe(TEXT.trim());
+  expect(seen).toEqual(TEXT.match(/.{4}/g));
+});
