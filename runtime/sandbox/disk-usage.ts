@@ -2,22 +2,26 @@ import type { Stats } from "node:fs";
 import { lstat, readdir } from "node:fs/promises";
 import { sep } from "node:path";
 import { codeOf } from "../config/error.ts";
-import { MB } from "../config/sandbox.ts";
 
 /** An empty file costs an inode, and those run out too. */
 const LEAST_BYTES = 4096;
 const BATCH = 64;
 
-export interface DiskUsage {
+interface DiskUsage {
   readonly bytes: number;
   /** False if a folder is locked, or too deep for a path to reach. */
   readonly isComplete: boolean;
-  readonly largeFiles: readonly { readonly path: string; readonly bytes: number; readonly stats: Stats }[];
+}
+
+export interface CountedFile {
+  readonly path: string;
+  readonly bytes: number;
+  readonly stats: Stats;
 }
 
 /** What a folder takes of its disk. Links are not followed, and a file with several names counts once. */
-export async function diskUsage(top: string): Promise<DiskUsage> {
-  const usage = { bytes: 0, isComplete: true, largeFiles: [] as DiskUsage["largeFiles"][number][] };
+export async function diskUsage(top: string, onFile?: (file: CountedFile) => void): Promise<DiskUsage> {
+  const usage = { bytes: 0, isComplete: true };
   const counted = new Set<number>();
   const skip = (error: unknown) => {
     if (codeOf(error) !== "ENOENT" && codeOf(error) !== "ENOTDIR") usage.isComplete = false;
@@ -31,7 +35,7 @@ export async function diskUsage(top: string): Promise<DiskUsage> {
     if (!stats) return;
     const bytes = Math.max(stats.blocks * 512, LEAST_BYTES);
     if (stats.isDirectory()) folders.push(path);
-    else if (bytes >= MB) usage.largeFiles.push({ path: path.toString(), bytes, stats });
+    else onFile?.({ path: path.toString(), bytes, stats });
     if (!counted.has(stats.ino)) usage.bytes += bytes;
     if (stats.nlink > 1 && stats.isFile()) counted.add(stats.ino);
   }

@@ -4,7 +4,7 @@ import { relative } from "node:path";
 import { waitUpTo } from "../async/timeout.ts";
 import { MB } from "../config/sandbox.ts";
 import type { Room } from "./disk-quota.ts";
-import { diskUsage } from "./disk-usage.ts";
+import { type CountedFile, diskUsage } from "./disk-usage.ts";
 import type { ProcessTree } from "./process-tree.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -59,16 +59,23 @@ export function watchDisk(
   return { ...tree, ended, kill: () => tree.kill().then((code) => waitUpTo(RECLAIM_MS, ended).then(() => code)) };
 }
 
-/** In a shared workspace, a file that was there before the command may be another's work, and stays. */
-async function reclaim(workspace: Workspace, since: number, bytes: number): Promise<string[]> {
-  const { largeFiles } = await diskUsage(workspace.root);
+/** What a command wrote and may lose, in that order. Another may have filled the disk, so a few small files stay. */
+async function expendable({ root, shared }: Workspace, since: number): Promise<CountedFile[]> {
   const isNew = (time: number) => time >= since - CLOCK_LAG_MS;
-  const largestFirst = largeFiles.toSorted((a, b) => b.bytes - a.bytes);
-  const created = largestFirst.filter(({ stats }) => isNew(stats.birthtimeMs));
-  const changed = largestFirst.filter(({ stats }) => !isNew(stats.birthtimeMs) && isNew(stats.ctimeMs));
+  const [large, grown, small]: [CountedFile[], CountedFile[], CountedFile[]] = [[], [], []];
+  await diskUsage(root, (file) => {
+    if (isNew(file.stats.birthtimeMs)) (file.bytes >= MB ? large : small).push(file);
+    // In a shared workspace, a file that was there before may be another's work.
+    else if (!shared && isNew(file.stats.ctimeMs) && file.bytes >= MB) grown.push(file);
+  });
+  const areMany = small.reduce((sum, { bytes }) => sum + bytes, 0) >= MB;
+  return [large, areMany ? small : [], grown].flatMap((files) => files.sort((a, b) => b.bytes - a.bytes));
+}
+
+async function reclaim(workspace: Workspace, since: number, bytes: number): Promise<string[]> {
   const removed: string[] = [];
   let owed = bytes;
-  for (const file of workspace.shared ? created : [...created, ...changed]) {
+  for (const file of await expendable(workspace, since)) {
     if (owed <= 0) break;
     const path = relative(workspace.root, file.path);
     try {

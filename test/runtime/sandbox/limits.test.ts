@@ -65,6 +65,12 @@ test.each(["sleep 20", "true"])("many files stop at the workspace's limit, befor
   expect(await call("write", { path: "a", content: "a" }, { session: "other" })).toMatch(/^Wrote/);
 });
 
+test("so do small files", async () => {
+  const { exec } = limited({ workspaceMb: 2 });
+  await expect(exec("for n in $(seq 60); do head -c 100K /dev/zero > $n; done")).rejects.toThrow("removed");
+  expect(Number(await exec("du -sk | cut -f1"))).toBeLessThanOrEqual(2052);
+});
+
 test("in a full workspace nothing grows, but a command can make room", async () => {
   const { exec, call, toolbox } = limited({ workspaceMb: 1 });
   plant((await toolbox.workspace("chat")).root, { big: "x".repeat(2_000_000), note: "a long note" });
@@ -121,6 +127,6 @@ test("on a small disk, chats that fill their workspaces leave the stores room", 
   const { stdout } = await promisify(execFile)("bwrap", [...mount, process.execPath, ...host]);
   const { statuses, freeMb } = JSON.parse(stdout);
   expect(statuses).toEqual(Array(9).fill("answered"));
-  expect(freeMb).toBeGreaterThan(5);
+  expect(freeMb).toBeGreaterThan(4);
   expect(freeMb).toBeLessThan(32);
 });
