@@ -43,7 +43,17 @@ export { compactEmbeddedPiSessionDirect, type EmbeddedCompactParams, runEmbedded
 export { type PiSubscription, type SubscribeParams, subscribeEmbeddedPiSession } from "./embedded/subscribe.ts";
 export { classifyFailoverReason, isContextOverflowError } from "./models/classify.ts";
 export type { Extension, ExtensionApi } from "./pi/extension-api.ts";
-export type { Approval, Chat, ModelCall, Origin, RunError, RunReply, RunResult, Usage } from "./stores/run.ts";
+export type {
+  Approval,
+  AttachedFile,
+  Chat,
+  ModelCall,
+  Origin,
+  RunError,
+  RunReply,
+  RunResult,
+  Usage,
+} from "./stores/run.ts";
 export type { SessionSummary } from "./stores/stores.ts";
 export { defineTool, type ToolDefinition } from "./tools/define-tool.ts";
 export type { Tool, ToolCall, ToolResult } from "./tools/tool.ts";

@@ -1,5 +1,6 @@
 // Puts a runtime together from a configuration, stores, and somewhere for sessions to run.
 import type { Agent, AgentOptions, Run, Runtime, RuntimeOptions, Session } from "./api.ts";
+import { recentImagesOf } from "./attachments/recent-images.ts";
 import { messageOf, ReactorError } from "./config/error.ts";
 import type { LoadedConfig } from "./config/load.ts";
 import { attachDiagnostics } from "./diagnostics/attach.ts";
@@ -53,12 +54,15 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
     ...driverHost,
     drivers,
     onAbort: (address) => subagents.abort(address),
-    onReset: (address) => subagents.deleteDescendants(address),
+    async onReset(address) {
+      await Promise.all([subagents.deleteDescendants(address), recentImagesOf(stores, address).remove()]);
+    },
     onDelete: (address) =>
       Promise.all([
         scheduler.removeSession(address.agentId, address.key),
         subagents.delete(address),
         forgetPreferences(stores, address),
+        recentImagesOf(stores, address).remove(),
       ]),
   };
   const subagents = new Subagents(host, servicesOf, sessionOf);

@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { mkdir, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { plural } from "../../visualizations/figures.ts";
+import { recentImagesOf } from "../attachments/recent-images.ts";
 import { ReactorError } from "../config/error.ts";
 import { forgetPreferences, preferencesOf } from "../stores/chat-preferences.ts";
 import type { SessionAddress, SessionStore, Stores } from "../stores/stores.ts";
@@ -34,7 +35,7 @@ async function moveSession(from: SessionAddress, to: SessionAddress, services: S
   }
   const { model, thinkLevel } = await preferencesOf(stores, from).read();
   await preferencesOf(stores, to).update((own) => ({ model, thinkLevel, ...own }));
-  await forgetPreferences(stores, from);
+  await Promise.all([forgetPreferences(stores, from), recentImagesOf(stores, from).remove()]);
   await moveWorkspace(from, to, services);
   printNote(`Moved ${from.key} to the agent ${to.agentId}, with ${entries} entries and ${plural(jobs, "job")}.`);
 }

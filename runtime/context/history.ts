@@ -11,6 +11,8 @@ export interface HistoryItem {
   readonly role: "user" | "assistant";
   readonly text: string;
   readonly mediaUrls?: readonly string[];
+  /** The names of the files that came with a user's message. */
+  readonly files?: readonly string[];
   /** Milliseconds since 1970. */
   readonly timestamp: number;
   readonly runId?: string;
@@ -67,7 +69,10 @@ export function itemOf(entry: Entry, heartbeats: ReadonlySet<string>): HistoryIt
   const common = { id, timestamp: Date.parse(entry.timestamp), ...(run && { runId: run.id }) };
   if (entry.message.role === "user") {
     const byUser = (run?.trigger ?? "user") === "user";
-    return byUser ? { ...common, role: "user", text: textOf(message.content) } : undefined;
+    const said = run?.files
+      ? { text: textOf(message.content.slice(0, 1)), files: run.files }
+      : { text: textOf(message.content) };
+    return byUser ? { ...common, role: "user", ...said } : undefined;
   }
   if (entry.message.role !== "assistant") return undefined;
   if (run?.partial && entry.message.content.length === 0) return undefined;

@@ -22,8 +22,8 @@ export class Outline {
   /** The places of the user messages that open a turn. */
   readonly #turns: number[] = [];
   readonly #summary: UserParts | undefined;
-  /** Where the attachments of each run of the open turn belong: just before its stamp. */
-  #slots: { runId: string; place: number; part: number }[] = [];
+  /** Where the attachments of each run belong: just before its stamp. */
+  readonly #slots = new Map<string, { place: number; part: number }>();
   #withImages: number[] = [];
   #lastReasoning = -1;
   #lastLongResult = -1;
@@ -38,7 +38,7 @@ export class Outline {
     this.#summary = summaryNote(compaction.summary);
     this.history.add(this.#summary);
     this.#turns.push(0);
-    for (const runId of carriedOver(compaction).request?.runIds ?? []) this.#slots.push({ runId, place: 0, part: 1 });
+    for (const runId of carriedOver(compaction).request?.runIds ?? []) this.#slots.set(runId, { place: 0, part: 1 });
   }
 
   read(entry: Entry): ModelMessage | undefined {
@@ -53,7 +53,7 @@ export class Outline {
     if (isPrompt(entry)) {
       if (this.#turns.at(-1) !== place) this.#turns.push(place);
       const part = (this.history.messages[place] as UserParts).content.length - 1;
-      if (entry.run) this.#slots.push({ runId: entry.run.id, place, part });
+      if (entry.run && !this.#slots.has(entry.run.id)) this.#slots.set(entry.run.id, { place, part });
     }
     return message;
   }
@@ -64,7 +64,7 @@ export class Outline {
   }
 
   /** A copy of the messages from `start`, with the summary in front and the attachments in place. */
-  request(start: number, attachments: Attachments | undefined): { messages: ModelMessage[]; tokens: number } {
+  request(start: number, attachments: readonly Attachments[] = []): { messages: ModelMessage[]; tokens: number } {
     const messages = this.history.slice(start);
     let tokens = this.history.tokensFrom(start);
     const insert = (place: number, part: number, parts: readonly Part[]) => {
@@ -72,8 +72,11 @@ export class Outline {
       messages[place] = { ...message, content: message.content.toSpliced(part, 0, ...parts) };
       tokens += partsTokens(parts);
     };
-    const slot = attachments && this.#slots.find(({ runId }) => runId === attachments.runId);
-    if (slot && slot.place >= start) insert(slot.place - start, slot.part, attachments.parts);
+    // The latest come first, so that none moves the slot of another in the same message.
+    for (const { runId, parts } of attachments) {
+      const slot = this.#slots.get(runId);
+      if (slot && slot.place >= start) insert(slot.place - start, slot.part, parts);
+    }
     if (this.#summary && start > 0) insert(0, 0, this.#summary.content);
     return { messages, tokens };
   }
@@ -120,8 +123,6 @@ export class Outline {
   }
 
   #closeTurn() {
-    // A message that joins a run under way leaves that run its attachments.
-    if (this.history.messages.at(-1)?.role === "assistant") this.#slots = [];
     for (const place of this.#withImages) {
       this.history.replace(place, withoutImages(this.history.messages[place] as UserParts | ToolResultMessage));
     }

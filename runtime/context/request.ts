@@ -22,8 +22,8 @@ export interface RequestOptions {
   readonly fixedTokens: number;
   /** How many turns go with the open one. Zero is no limit. */
   readonly historyLimit?: number;
-  /** Images for the user message of the run under way. */
-  readonly attachments?: Attachments;
+  /** Images for the user messages of the run under way and of the last few. */
+  readonly attachments?: readonly Attachments[];
   /** What the user has already seen of an answer that broke off. */
   readonly continuation?: string;
   /** Drops the reasoning stored by the time this is first set. It stays dropped, so later turns are not rejected too. */

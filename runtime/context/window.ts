@@ -9,7 +9,7 @@ const DEFAULT_RESERVE = 20_000;
 const MESSAGE_OVERHEAD = 4;
 const BREAK_TOKENS = 0.7;
 /** About what Anthropic charges for an image at its largest unscaled size. */
-const IMAGE_TOKENS = 1600;
+export const IMAGE_TOKENS = 1600;
 
 export interface ContextLimits {
   readonly window: number;

@@ -15,6 +15,8 @@ export interface Notice {
     | "shortened"
     | "retrying"
     | "continued"
+    /** Its text is fit for the sender. */
+    | "unread_file"
     | "warning";
   readonly reason?: FailureReason | "threshold" | "manual";
   /** The profile, model or level given up, and the one taken. */

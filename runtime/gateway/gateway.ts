@@ -14,6 +14,7 @@ import { checkOptionNames } from "../session/option-names.ts";
 import { type GatewayControl, type GatewayStatus, gatewayTool } from "../tools/gateway.ts";
 import { createNodeHub } from "../tools/nodes/hub.ts";
 import { nodesTool } from "../tools/nodes/nodes-tool.ts";
+import { ChatApprovals } from "./chats/approvals.ts";
 import { channelStorage } from "./chats/channel-storage.ts";
 import { Connections } from "./chats/connections.ts";
 import { Aliases } from "./chats/conversation.ts";
@@ -85,8 +86,9 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
 
   const runtimes = new Succession(observe);
   const aliases = new Aliases(stores);
-  const outbound = new Outbound((id) => connections.channel(id), aliases, report);
-  const onMessage = createInbound({ runtimes, outbound, aliases, stores, route, transcribe, report });
+  const outbound = new Outbound(connections, aliases, report);
+  const approvals = new ChatApprovals({ stores, outbound, aliases, report });
+  const onMessage = createInbound({ runtimes, outbound, aliases, approvals, stores, route, transcribe, report });
   const control: GatewayControl = { status, reload, ...configEditor(options.config, stateDir, runtimes) };
   const builtins = [gatewayTool(control), ...(hub ? [nodesTool(hub)] : [])];
 
@@ -123,6 +125,8 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
         ...runtimeOptions,
         channels,
         onBlockReply: (reply) => (reply.chat ? outbound.deliver(reply.chat, reply) : options.onBlockReply?.(reply)),
+        onApproval: (approval) =>
+          Promise.all([approvals.announce(approval, runtimes.current), options.onApproval?.(approval)]),
         onResult: (result) => Promise.all([outbound.tellIfFailed(result), options.onResult?.(result)]),
       },
       builtins,
@@ -145,7 +149,7 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
 
   async function takeOver(): Promise<void> {
     for (const run of await runtimes.takeOver(DEFAULT_DRAIN_MS)) {
-      run.replies$.pipe(take(1)).subscribe(({ chat }) => chat && outbound.typeDuring(chat, run.result));
+      run.replies$.pipe(take(1)).subscribe(({ chat }) => chat && outbound.follow(chat, run));
     }
   }
 

@@ -6,7 +6,7 @@ import type { ImagePart, TextPart } from "../stores/transcript.ts";
 import { imageHeader, looksWhole } from "./image-header.ts";
 import type { Workspace } from "./workspace.ts";
 
-const MAX_IMAGES = 20;
+export const MAX_IMAGES = 20;
 const MAX_IMAGE_BYTES = 20 * 1024 * 1024;
 const MAX_IMAGE_CHARS = Math.ceil(MAX_IMAGE_BYTES / 3) * 4;
 const MAX_PIXELS = 120_000_000;
@@ -17,7 +17,7 @@ const MAX_SIDE = 2000;
 const MAX_SENT_CHARS = 4.5 * 1024 * 1024;
 
 /** Gemini takes 20 MB in a whole request. */
-const MAX_SENT_CHARS_IN_ALL = 16 * 1024 * 1024;
+export const MAX_SENT_CHARS_IN_ALL = 16 * 1024 * 1024;
 
 /** Decodes an image and shrinks it to the limits. Undefined if it is damaged. */
 export type ResizeImage = (

@@ -5,12 +5,13 @@ import type { Findings } from "../../streams/answer.ts";
 import type { ReadingHints } from "../../streams/tag-scanner.ts";
 import { timeout } from "../async/timeout.ts";
 import { withText } from "../context/entry-message.ts";
+import type { Attachments } from "../context/outline.ts";
 import { contextLimits } from "../context/window.ts";
 import type { CallOutcome } from "../pi/ask.ts";
 import type { AttemptPort, NextCall } from "../pi/attempt.ts";
 import { textOf } from "../pi/events.ts";
 import type { PiAgent } from "../pi/pi-agent.ts";
-import type { ImagePart, RunMark, TextPart, ToolCallPart, ToolResultMessage } from "../stores/transcript.ts";
+import type { RunMark, ToolCallPart, ToolResultMessage } from "../stores/transcript.ts";
 import { meantTool } from "../tools/tool-names.ts";
 import { BROKEN_CALL, blamingHistory, TEXT_LOOP, TOOL_LOOP, withLoopWarning } from "./answer-faults.ts";
 import { type Briefing, historyLimit } from "./briefing.ts";
@@ -47,7 +48,7 @@ export class Answerer {
     this.#pi = pi;
   }
 
-  async attempt(step: AnswerStep, briefing: Briefing, images: (ImagePart | TextPart)[]): Promise<AnswerEvent> {
+  async attempt(step: AnswerStep, briefing: Briefing, images: readonly Attachments[]): Promise<AnswerEvent> {
     const { session, tools, messages } = this.#run;
     const { stream } = this.#run.ready;
     const { signal } = step;
@@ -105,11 +106,7 @@ export class Answerer {
     await session.record.append([tools.resultEntry(result)]);
   }
 
-  async #nextCall(
-    step: AnswerStep,
-    briefing: Briefing,
-    images: (ImagePart | TextPart)[],
-  ): Promise<NextCall | undefined> {
+  async #nextCall(step: AnswerStep, briefing: Briefing, images: readonly Attachments[]): Promise<NextCall | undefined> {
     const { request, bindings, session, slot, tools, messages: own } = this.#run;
     const { caller, compactor, stream } = this.#run.ready;
     const { settings, config } = bindings.agent;
@@ -127,7 +124,7 @@ export class Answerer {
       model,
       fixedTokens,
       historyLimit: historyLimit(config, request, session.address.key),
-      attachments: images.length > 0 ? { runId: request.id, parts: images } : undefined,
+      attachments: images,
       continuation: stream.seen || undefined,
       withoutReasoning: step.context.trimmed.reasoning,
       shortenResults: step.context.trimmed.toolResults,

@@ -1,8 +1,8 @@
 // The answer chart's actors.
 import type { AnswerEvent } from "../../machines/answer/context.ts";
 import { timeout } from "../async/timeout.ts";
+import { imagesOfTurn } from "../attachments/recent-images.ts";
 import { resizeImage } from "../pi/resize-image.ts";
-import { promptImages } from "../sandbox/images.ts";
 import type { LiveRun } from "./live-run.ts";
 import type { AnswerStep } from "./model-caller.ts";
 
@@ -18,7 +18,12 @@ export async function attempt(run: LiveRun, step: AnswerStep): Promise<AnswerEve
   const { answerer, workspace, briefings, caller, systemPrompt } = run.ready;
   const { signal } = step;
   const briefing = await briefings.for(caller.model(step.context.route), signal);
-  const finding = promptImages({ model: briefing.model, workspace, resize: resizeImage, ...run.messages.input });
+  const { address, record, host } = run.session;
+  const finding = imagesOfTurn({
+    ...run.messages.input,
+    ...{ request: run.request, model: briefing.model, workspace, resize: resizeImage },
+    ...{ address, entries: record.conversation.entries, stores: host.stores },
+  });
   const images = await timeout(finding, { signal });
   return answerer.attempt(step, { ...briefing, systemPrompt: systemPrompt ?? briefing.systemPrompt }, images);
 }

@@ -1,6 +1,6 @@
 // What a run writes to the transcript, and what it can read back there after a crash.
 import type { Conversation } from "../context/conversation.ts";
-import { noUsage } from "../context/entry-message.ts";
+import { noUsage, textPart } from "../context/entry-message.ts";
 import type { ModelSpec } from "../models/model.ts";
 import type { AskedApproval } from "../stores/approvals.ts";
 import type { RunReply, RunRequest } from "../stores/run.ts";
@@ -20,11 +20,19 @@ export function messageEntry(message: Message, run: RunMark): EntryBody {
   return { type: "message", message, run };
 }
 
-export function userEntry(request: RunRequest, text = request.prompt): EntryBody {
-  const { id, senderName, senderId, trigger = "user", receivedAt } = request;
+/** `fileNotes` tell the model of the request's files. */
+export function userEntry(request: RunRequest, text = request.prompt, fileNotes: readonly string[] = []): EntryBody {
+  const { id, senderName, senderId, trigger = "user", receivedAt, images, files } = request;
   const sender = senderName ?? senderId;
-  const content = [{ type: "text" as const, text: /\S/.test(text) ? text : "[An image, with no text.]" }];
-  const mark = { id, ...(sender != null && { sender: String(sender) }), ...(trigger !== "user" && { trigger }) };
+  const words = /\S/.test(text) ? text : `[${files?.length ? "A file" : "An image"}, with no text.]`;
+  const content = [words, ...fileNotes].map(textPart);
+  const mark = {
+    id,
+    ...(sender != null && { sender: String(sender) }),
+    ...(trigger !== "user" && { trigger }),
+    ...(images?.length && { images: images.length }),
+    ...(files?.length && { files: files.map(({ name }) => name) }),
+  };
   return messageEntry({ role: "user", content, timestamp: receivedAt }, mark);
 }
 

@@ -17,7 +17,16 @@ const OPTION_NAMES = {
   agent: namesOf<AgentOptions>()(["workspace", "systemPrompt", "model", "auth", "tools", "toolPolicy", "budget"]),
   send: namesOf<SendOptions>()([
     ...(["messageId", "currentMessageId", "context", "chat", "senderId", "senderName", "senderIsOwner"] as const),
-    ...(["images", "model", "thinkLevel", "authProfileId", "streamParams", "promptMode", "extraSystemPrompt"] as const),
+    ...([
+      "images",
+      "files",
+      "model",
+      "thinkLevel",
+      "authProfileId",
+      "streamParams",
+      "promptMode",
+      "extraSystemPrompt",
+    ] as const),
     ...(["timeoutMs", "signal", "onBlockReply", "queueMode", "trigger", "lane", "disableTools", "toolsAllow"] as const),
     ...(["chunking", "enforceFinalTag", "blockReplyBreak", "finalAnswerOnly", "coalesceDelayMs"] as const),
     ...([

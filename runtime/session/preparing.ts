@@ -66,7 +66,7 @@ export async function prepare(run: LiveRun, { context, signal }: RunStep): Promi
   const hooked =
     hooks && !manual ? await timeout(hooks.beforeStart(messages.input, briefing.systemPrompt), { signal }) : undefined;
   prepared.systemPrompt = hooked?.systemPrompt;
-  if (asks) await messages.store(hooked?.entries ?? [], signal);
+  if (asks) await messages.store(hooked?.entries ?? [], briefing, signal);
   if (!manual && queueModeOf(run) === "collect" && !run.tools.hasCallsToMake) await messages.merge("collect", signal);
   for (const warning of feed.bus.takeWarnings()) feed.warn(warning);
   const deadline = (context.timeoutMs ? run.startedAt : run.stopwatch.turnBeganAt) + context.turnLimitMs;

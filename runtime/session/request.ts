@@ -6,6 +6,7 @@ import { THINK_LEVELS } from "../../machines/failure.ts";
 import type { ReplySettings } from "../../streams/reply.ts";
 import { checkReplySettings } from "../../streams/settings.ts";
 import type { SendOptions } from "../api.ts";
+import { checkedFiles } from "../attachments/check-files.ts";
 import type { AgentSettings } from "../config/agents.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
 import { checkImages } from "../sandbox/images.ts";
@@ -110,13 +111,13 @@ export function checkControls(options: SendOptions): void {
 
 /** Throws unless the request can be stored and run. */
 export function checkRequest(request: RunRequest, settings: AgentSettings): void {
-  const { prompt, images } = request;
+  const { prompt, images, files } = request;
   if (typeof prompt !== "string") throw refuse(`The prompt must be a string, not ${typeof prompt}.`, "empty_prompt");
   if (prompt.length > MAX_PROMPT_CHARS) {
     throw refuse(`The prompt has ${prompt.length} characters; the limit is ${MAX_PROMPT_CHARS}.`, "prompt_too_long");
   }
-  if (!/\S/.test(prompt) && !images?.length)
-    throw refuse("The prompt is empty. Give some text or an image.", "empty_prompt");
+  if (!/\S/.test(prompt) && !images?.length && !files?.length)
+    throw refuse("The prompt is empty. Give some text, an image or a file.", "empty_prompt");
   for (const [name, choices] of Object.entries(CHOICES)) {
     const value = request[name as keyof typeof CHOICES];
     if (value !== undefined && !(choices as readonly string[]).includes(value)) {
@@ -131,8 +132,9 @@ export function checkRequest(request: RunRequest, settings: AgentSettings): void
   }
 }
 
-/** The request with a copy of its `context`: replies are routed by it, and the host may go on to change its own. */
-export function withOwnContext(request: RunRequest): RunRequest {
+/** The request with copies of its `context` and its files, since the host may go on to change its own. */
+export function withOwnData(given: RunRequest): RunRequest {
+  const request = given.files === undefined ? given : { ...given, files: checkedFiles(given.files) };
   if (request.context === undefined) return request;
   try {
     return { ...request, context: JSON.parse(JSON.stringify(request.context)) };

@@ -1,8 +1,11 @@
 // The messages that one run answers, on their way from the inbox into the transcript.
 import { timeout } from "../async/timeout.ts";
+import { deliverFiles } from "../attachments/deliver-files.ts";
+import { contextLimits, estimateTokens } from "../context/window.ts";
 import type { RunInput } from "../pi/extension-hooks.ts";
 import type { QueueMode, RunOptions, RunRequest } from "../stores/run.ts";
 import type { EntryBody, RunMark } from "../stores/transcript.ts";
+import type { Briefing } from "./briefing.ts";
 import { answeredBy, hasRecorded, userEntry } from "./entries.ts";
 import { isBackground } from "./lanes.ts";
 import type { LiveRun } from "./live-run.ts";
@@ -42,13 +45,17 @@ export class RunMessages {
   }
 
   /** Stores the run's message, after those that it interrupted before they were stored. */
-  async store(added: readonly EntryBody[], signal: AbortSignal): Promise<void> {
+  async store(added: readonly EntryBody[], briefing: Briefing, signal: AbortSignal): Promise<void> {
     const entries = [];
     for (const request of this.interrupted.filter(({ id }) => !this.#isRecorded(id))) {
-      entries.push(...(await this.#entriesFor(request, signal).catch(() => [])));
+      entries.push(...(await this.#entriesFor(request, signal, briefing).catch(() => [])));
     }
     signal.throwIfAborted();
-    await this.#append([...entries, userEntry(this.#run.request, this.input.prompt), ...added]);
+    await this.#append([
+      ...entries,
+      await this.#entry(this.#run.request, this.input.prompt, signal, briefing),
+      ...added,
+    ]);
   }
 
   /** Has the run answer the waiting messages of that mode too. Says whether that added to the conversation. */
@@ -89,9 +96,23 @@ export class RunMessages {
     return taken;
   }
 
-  async #entriesFor(request: RunRequest, signal: AbortSignal): Promise<EntryBody[]> {
+  async #entriesFor(request: RunRequest, signal: AbortSignal, briefing?: Briefing): Promise<EntryBody[]> {
     const input = await this.#screen(inputOf(request), signal);
-    return input ? [userEntry(request, input.prompt)] : [];
+    return input ? [await this.#entry(request, input.prompt, signal, briefing)] : [];
+  }
+
+  /** A message with files is never merged, so it comes with the briefing of the run that stores it. */
+  async #entry(request: RunRequest, prompt: string, signal: AbortSignal, briefing?: Briefing): Promise<EntryBody> {
+    if (!briefing || !request.files?.length) return userEntry(request, prompt);
+    const { ready, feed, bindings } = this.#run;
+    const { model, fixedTokens } = briefing;
+    const freeTokens = contextLimits(model, bindings.agent.settings).window - fixedTokens - estimateTokens(prompt);
+    const tell = (text: string) => feed.emit({ type: "notice", notice: { kind: "unread_file", text } });
+    return userEntry(
+      request,
+      prompt,
+      await deliverFiles(request, { workspace: ready.workspace, freeTokens, signal, tell }),
+    );
   }
 
   #screen(input: RunInput, signal: AbortSignal): Promise<RunInput | undefined> | RunInput {
@@ -121,7 +142,7 @@ function termsOf(request: RunOptions): string {
 
 /** One run may answer both only if that gives neither sender the other's rights, model or chat. */
 function mayShareRun(first: RunRequest, second: RunRequest): boolean {
-  if (second.images?.length) return false;
+  if (second.images?.length || second.files?.length) return false;
   // The host's plain `steer(text)` has no terms of its own, and means whichever run someone is waiting for.
   const takesAny = second.queueMode === "steer" && second.senderId === undefined && termsOf(second) === termsOf({});
   return (takesAny && !isBackground(first)) || termsOf(first) === termsOf(second);

@@ -10,7 +10,7 @@ import type { Bindings, DriverHost, SessionDriver, SessionDrivers } from "./driv
 import { refusedRun } from "./ended-run.ts";
 import { repliesOf } from "./event-bus.ts";
 import { freeCallersSlot } from "./lanes.ts";
-import { checkControls, checkRequest, requestOf, withOwnContext, withoutNulls } from "./request.ts";
+import { checkControls, checkRequest, requestOf, withOwnData, withoutNulls } from "./request.ts";
 import { sessionIdOf } from "./run-feed.ts";
 
 export interface HandleHost extends DriverHost {
@@ -48,7 +48,7 @@ export class SessionHandle implements Session {
     try {
       checkControls(options);
       checkRequest(request, this.#agent.settings);
-      const stored = withOwnContext(request);
+      const stored = withOwnData(request);
       freeCallersSlot();
       return this.#driver.send(stored, { signal, onBlockReply, ...this.#bind() });
     } catch (error) {

@@ -17,6 +17,14 @@ export interface Chat {
   readonly groupId?: string;
 }
 
+export interface AttachedFile {
+  /** Any text. The file is saved under a safe form of it. */
+  readonly name: string;
+  /** Base64, or bytes. */
+  readonly data: string | Uint8Array;
+  readonly mimeType?: string;
+}
+
 export interface RunOptions extends ReplySettings {
   /** The platform's id for the message. The same id sent twice to a session is one run. */
   readonly messageId?: string;
@@ -27,8 +35,10 @@ export interface RunOptions extends ReplySettings {
   readonly senderName?: string;
   /** Defaults to true when no sender is named: such a run is the host's own. */
   readonly senderIsOwner?: boolean;
-  /** Base64 images that go with this turn only. */
+  /** Base64 images that go with this message and the next few. */
   readonly images?: readonly { readonly type?: "image"; readonly data: string; readonly mimeType: string }[];
+  /** They land in the workspace, and the model is given the text of each that is text or a PDF. */
+  readonly files?: readonly AttachedFile[];
   /** `provider/model` or an alias. The configured fallbacks still apply. */
   readonly model?: string;
   readonly thinkLevel?: ThinkLevel;

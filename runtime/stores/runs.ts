@@ -40,8 +40,8 @@ export const FORGETTING = `DELETE ${SETTLED}
   AND settled_order < (SELECT settled_order ${SETTLED} ORDER BY settled_order DESC LIMIT 1 OFFSET ${SETTLED_RUNS_KEPT})`;
 
 /** The `id`, `request` and `message` of a run's row. Settling drops the message, which the transcript then has. */
-export function runRow({ prompt, images, ...request }: RunRequest): readonly [string, string, string] {
-  return [digest(request.id), JSON.stringify({ ...request, prompt: "" }), JSON.stringify({ prompt, images })];
+export function runRow({ prompt, images, files, ...request }: RunRequest): readonly [string, string, string] {
+  return [digest(request.id), JSON.stringify({ ...request, prompt: "" }), JSON.stringify({ prompt, images, files })];
 }
 
 export function storedRunOf(row: RunRow): StoredRun {

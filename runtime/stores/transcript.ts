@@ -73,6 +73,10 @@ export interface RunMark {
   id: string;
   /** On a user message: who wrote it, as the model is told. */
   sender?: string;
+  /** On a user message: how many images were attached. They are kept apart, and only for a few turns. */
+  images?: number;
+  /** On a user message: the names of its files. The parts after its first tell the model of them. */
+  files?: string[];
   /** On a user message that no user wrote: what caused it. */
   trigger?: string;
   /** On an assistant message: how many replies the run had made by its end. */

@@ -74,10 +74,11 @@ export function isEntryFor(channel: string, entry: string, ids: readonly string[
   );
 }
 
-export function hasOwners(channel: string, { channels, commands }: Config): boolean {
-  const isHere = (entry: string) => !bareId(channel, entry).includes(":");
-  const owners = [...(ownEntry(channels, channel)?.owners ?? []), ...commands.ownerAllowFrom.filter(isHere)];
-  return owners.some((entry) => entry !== "*");
+export function ownersOf(channel: string, { channels, commands }: Config): string[] {
+  const bare = (entries: readonly string[] = []) => entries.map((entry) => bareId(channel, entry));
+  // One that still has a prefix is another channel's.
+  const shared = bare(commands.ownerAllowFrom).filter((id) => !id.includes(":"));
+  return [...new Set([...bare(ownEntry(channels, channel)?.owners), ...shared])].filter((id) => id !== "*");
 }
 
 /** The senders that a channel's settings let in anywhere, with `*` for anyone. */

@@ -1,10 +1,12 @@
 // The chat commands. They cost no model call, but for the summary that /compact asks for.
 import { THINK_LEVELS } from "../../../machines/failure.ts";
 import type { Runtime, Session } from "../../api.ts";
+import type { Chat, OutboundReply } from "../../channels/channel.ts";
 import { settingsFor } from "../../config/agent-settings.ts";
 import { messageOf } from "../../config/error.ts";
 import type { Preferences } from "../../stores/chat-preferences.ts";
 import { modelOf } from "../model-of.ts";
+import type { ChatApprovals } from "./approvals.ts";
 
 interface CommandCall {
   /** What follows the command's name. */
@@ -13,12 +15,16 @@ interface CommandCall {
   readonly runtime: Runtime;
   readonly session: Session;
   readonly preferences: Preferences;
+  readonly chat: Chat;
+  readonly approvals: ChatApprovals;
   abort(): Promise<void>;
 }
 
 interface Outcome {
   /** A promise is work that the chat's next message need not wait for. */
   readonly answer: string | Promise<string>;
+  /** Sent after the answer. */
+  readonly replies?: readonly OutboundReply[];
   readonly change?: Pick<Preferences, "model" | "thinkLevel"> | Pick<Preferences, "talk">;
 }
 
@@ -43,7 +49,8 @@ const HELP = `Write to me, or use a command:
 - \`/status\` shows the model, and whether I am busy
 - \`/compact\` shortens what I remember to a summary
 - \`/model\` shows or changes the model
-- \`/think\` shows or changes how hard I think`;
+- \`/think\` shows or changes how hard I think
+- \`/approvals\` shows an owner what waits for approval`;
 
 const code = (text: string) => `\`${text}\``;
 
@@ -124,6 +131,15 @@ const think: Handler = (call) => {
   return { answer: `Thinking is ${thinkLevelOf(call)}. Choose with ${code("/think <level>")}: ${choices}.` };
 };
 
+/** With no id, it shows what there is to decide. */
+const approving =
+  (approved?: boolean): Handler =>
+  async ({ isOwner, approvals, runtime, chat, argument }) => {
+    if (!isOwner) return { answer: "Only an owner can do that." };
+    if (approved === undefined || !argument) return approvals.list(runtime, chat);
+    return { answer: await approvals.decide(runtime, argument, approved) };
+  };
+
 const always = () => true;
 
 const COMMANDS = new Map<string, Command>([
@@ -132,6 +148,9 @@ const COMMANDS = new Map<string, Command>([
   ["compact", { run: compact, changes: always }],
   ["model", { run: model, changes: Boolean }],
   ["think", { run: think, changes: Boolean }],
+  ["approvals", { run: approving() }],
+  ["approve", { run: approving(true) }],
+  ["deny", { run: approving(false) }],
   ["status", { run: status }],
   ["help", { run: help }],
   // Telegram sends it when a user first opens the chat.

@@ -3,13 +3,17 @@ import { waitUpTo } from "../../async/timeout.ts";
 import type { Channel, ChannelListener } from "../../channels/channel.ts";
 import { configuredChannels } from "../../channels/configured.ts";
 import { connectionOf } from "../../config/channels.ts";
-import { messageOf, ReactorError } from "../../config/error.ts";
+import { hasCode, messageOf, ReactorError } from "../../config/error.ts";
 import type { Config } from "../../config/schema.ts";
 import type { ChannelState } from "../../tools/gateway.ts";
-import { isPassing } from "./outbound.ts";
 
 /** A channel that takes longer to start goes on trying in the background. */
 const START_WAIT_MS = 5000;
+
+/** Whether a platform's fault may pass. */
+export function isPassing(error: unknown): boolean {
+  return hasCode(error, "channel_unavailable", "fetch_failed");
+}
 
 type Listen = (channelId: string) => Omit<ChannelListener, "onError">;
 

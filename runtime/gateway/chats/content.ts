@@ -1,11 +1,11 @@
 // From what a person sent to what `send` takes: the words, what they quote, and the attachments downloaded.
 import { retry } from "../../async/retry.ts";
 import { timeout } from "../../async/timeout.ts";
+import { MAX_FILE_BYTES, MAX_FILES, MAX_TOTAL_BYTES } from "../../attachments/limits.ts";
 import type { InboundFile, InboundImage, InboundMessage } from "../../channels/channel.ts";
 import { hasCode, messageOf } from "../../config/error.ts";
 import type { TranscriptionSettings } from "../../config/transcription.ts";
-import { MAX_FILE_BYTES, MAX_FILES, MAX_TOTAL_BYTES } from "../../files/limits.ts";
-import { isPassing } from "./outbound.ts";
+import { isPassing } from "./connections.ts";
 import type { Audio, Transcribe } from "./transcription.ts";
 
 const DOWNLOAD = { firstMs: 500, maxMs: 2000, factor: 4, tries: 3, when: isPassing };

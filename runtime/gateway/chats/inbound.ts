@@ -1,12 +1,14 @@
 // A chat message's way in: who sent it, which agent gets it, whether it is a command, and its run.
 import { LRUCache } from "lru-cache";
+import { filter } from "rxjs";
 import type { InboundMessage } from "../../channels/channel.ts";
 import { settingsFor } from "../../config/agent-settings.ts";
 import { hasCode, messageOf } from "../../config/error.ts";
 import { preferencesOf } from "../../stores/chat-preferences.ts";
 import type { Stores } from "../../stores/stores.ts";
 import type { Succession } from "../succession.ts";
-import { accessOf, hasOwners } from "./access.ts";
+import { accessOf, ownersOf } from "./access.ts";
+import type { ChatApprovals } from "./approvals.ts";
 import { type AskedCommand, readCommand } from "./commands.ts";
 import { contentOf } from "./content.ts";
 import { type Aliases, type Conversation, contextOf } from "./conversation.ts";
@@ -23,6 +25,7 @@ interface InboundOptions {
   readonly runtimes: Succession;
   readonly outbound: Outbound;
   readonly aliases: Aliases;
+  readonly approvals: ChatApprovals;
   readonly stores: Pick<Stores, "document">;
   readonly route?: Route;
   readonly transcribe?: Transcribe;
@@ -41,7 +44,16 @@ interface Admitted extends InboundMessage {
 const replyTo = ({ id, pressed }: InboundMessage) => (pressed ? undefined : id);
 
 /** Makes the channels' `onMessage`. */
-export function createInbound({ runtimes, outbound, aliases, stores, route, transcribe, report }: InboundOptions) {
+export function createInbound({
+  runtimes,
+  outbound,
+  aliases,
+  approvals,
+  stores,
+  route,
+  transcribe,
+  report,
+}: InboundOptions) {
   const reported = new LRUCache<string, true>({ max: 1000 });
   const preferencesFor = ({ agentId, sessionKey: key }: Admitted) => preferencesOf(stores, { agentId, key });
 
@@ -58,7 +70,7 @@ export function createInbound({ runtimes, outbound, aliases, stores, route, tran
       !isOwner &&
       chat.groupId !== undefined &&
       command.changes?.(argument) &&
-      hasOwners(chat.channel, runtime.config)
+      ownersOf(chat.channel, runtime.config).length > 0
     ) {
       outbound.say(chat, "In a group, only an owner can do that.", replyTo(message));
       return false;
@@ -68,7 +80,16 @@ export function createInbound({ runtimes, outbound, aliases, stores, route, tran
     if (preferences.obeyed.includes(messageId)) return true;
     const abort = () => runtimes.abort(sessionKey, agentId);
     const session = runtime.agent(agentId).session(sessionKey);
-    const { answer, change } = await command.run({ argument, isOwner, runtime, session, preferences, abort });
+    const { answer, replies, change } = await command.run({
+      argument,
+      isOwner,
+      runtime,
+      session,
+      preferences,
+      chat,
+      approvals,
+      abort,
+    });
     const stored = document.update((last) => ({
       ...last,
       ...change,
@@ -76,7 +97,7 @@ export function createInbound({ runtimes, outbound, aliases, stores, route, tran
     }));
     const ready = Promise.all([answer, stored]).then(([text]) => text);
     if (typeof answer !== "string") outbound.typeDuring(chat, ready);
-    outbound.say(chat, ready);
+    outbound.say(chat, ready, undefined, replies);
     await stored;
     return true;
   }
@@ -96,25 +117,30 @@ export function createInbound({ runtimes, outbound, aliases, stores, route, tran
     const session = runtimes.current.agent(agentId).session(sessionKey);
     const run = session.send([quoteTalk(talk), prompt].filter(Boolean).join("\n"), {
       ...{ messageId, chat, senderId, senderName, senderIsOwner: message.isOwner, context: contextOf(message) },
-      ...{ images, model, thinkLevel },
+      ...{ images, files: files.length > 0 ? files : undefined, model, thinkLevel },
       ...(messageId !== `${message.id}` && { currentMessageId: message.id }),
     });
-    if (streaming) outbound.showDrafts(chat, senderId, run.partials$);
+    const over = outbound.follow(chat, run, streaming ? senderId : undefined);
+    run.notices$.pipe(filter(({ kind }) => kind === "unread_file")).subscribe(({ text }) => losses.push(text));
     try {
       await run.accepted;
     } catch (fault) {
       const { error } = await run.result;
       if (!error || PASSING.includes(error.code)) throw fault;
+      // It was delivered again, and its quoted talk or its transcript came out differently.
+      if (error.code === "message_conflict") return;
       report(`A message in ${sessionKey} was refused: ${error.message}`);
-      return outbound.say(chat, error.code === "invalid_image" ? error.message : error.userMessage, replyTo(message));
-    }
-    if (losses.length > 0)
-      outbound.say(
+      return outbound.say(
         chat,
-        run.result.then(() => losses.join("\n")),
+        /^invalid_(image|file)$/.test(error.code) ? error.message : error.userMessage,
         replyTo(message),
       );
-    outbound.typeDuring(chat, run.result);
+    }
+    outbound.say(
+      chat,
+      over.then(() => losses.join("\n")),
+      replyTo(message),
+    );
     if (talk.length === 0) return;
     const told = new Set(talk.map(({ id }) => id));
     await document.update((last) => ({ ...last, talk: last.talk.filter(({ id }) => !told.has(id)) }));
@@ -134,6 +160,7 @@ export function createInbound({ runtimes, outbound, aliases, stores, route, tran
     const agentId = await agentOf(conversation, runtimes.current.config, route);
     if (agentId === undefined) return undefined;
     await aliases.rememberSender(conversation);
+    if (isOwner) await approvals.rememberOwner(chat, conversation.senderIds);
     const hasMoved = chat.groupId !== undefined && chatIds[0] !== (chat.to ?? "");
     return {
       ...message,

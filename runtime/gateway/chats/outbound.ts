@@ -1,20 +1,17 @@
 import { setMaxListeners } from "node:events";
 import { LRUCache } from "lru-cache";
-import type { Observable } from "rxjs";
+import { endWith, filter, firstValueFrom, skipWhile, takeUntil } from "rxjs";
+import type { Run } from "../../api.ts";
 import { retry } from "../../async/retry.ts";
-import type { Channel, Chat, OutboundReply } from "../../channels/channel.ts";
+import type { Chat, OutboundReply } from "../../channels/channel.ts";
 import { hasCode, messageOf, ReactorError } from "../../config/error.ts";
 import type { RunReply, RunResult } from "../../stores/run.ts";
+import { type Connections, isPassing } from "./connections.ts";
 import type { Aliases } from "./conversation.ts";
 
 /** A reply that fails ends its run, so a short outage is waited out here first. */
 const RETRY = { firstMs: 500, maxMs: 30_000, tries: 8, when: isPassing };
 const TYPING_MS = 4000;
-
-/** Whether a platform's fault may pass. */
-export function isPassing(error: unknown): boolean {
-  return hasCode(error, "channel_unavailable", "fetch_failed");
-}
 
 /** Everything that goes to a chat: replies, drafts, word of a failure, a command's answer and the typing indicator. */
 export class Outbound {
@@ -22,12 +19,12 @@ export class Outbound {
   readonly #sending = new Set<Promise<unknown>>();
   readonly #refusedRuns = new LRUCache<string, true>({ max: 1000 });
   readonly #typing = new Map<string, { holders: number; readonly timer: NodeJS.Timeout }>();
-  private readonly channelOf: (id: string) => Channel | undefined;
+  private readonly connections: Connections;
   private readonly aliases: Aliases;
   private readonly report: (text: string) => void;
 
-  constructor(channelOf: (id: string) => Channel | undefined, aliases: Aliases, report: (text: string) => void) {
-    this.channelOf = channelOf;
+  constructor(connections: Connections, aliases: Aliases, report: (text: string) => void) {
+    this.connections = connections;
     this.aliases = aliases;
     this.report = report;
     setMaxListeners(0, this.#closing.signal);
@@ -56,14 +53,22 @@ export class Outbound {
     // Nobody is waiting for a heartbeat, and the same fault would be told on every beat.
     if (!chat || trigger === "heartbeat") return;
     const text = trigger === "cron" ? `A scheduled job failed. ${error.userMessage}` : error.userMessage;
-    await this.#send(chat, { id: `${runId}:failed`, text }).catch((fault) => {
+    await this.tell(chat, { id: `${runId}:failed`, text });
+  }
+
+  /** Rejects only if trying again later may help. */
+  async tell(chat: Chat, reply: OutboundReply): Promise<void> {
+    await this.#send(chat, reply).catch((fault) => {
       if (!hasCode(fault, "channel_refused")) throw fault;
+      this.report(`${chat.channel}: ${messageOf(fault)}`);
     });
   }
 
   /** Sends the gateway's own words once they are ready. The chat's next message does not wait for that. */
-  say(chat: Chat, text: string | Promise<string>, replyToId?: string): void {
-    const sending = (async () => this.#send(chat, { text: await text, replyToId }))()
+  say(chat: Chat, text: string | Promise<string>, replyToId?: string, more: readonly OutboundReply[] = []): void {
+    const sending = Promise.try(async () => {
+      for (const reply of [{ text: await text, replyToId }, ...more]) if (reply.text) await this.#send(chat, reply);
+    })
       .catch((error) => this.report(`${chat.channel}: ${messageOf(error)}`))
       .finally(() => this.#sending.delete(sending));
     this.#sending.add(sending);
@@ -71,9 +76,9 @@ export class Outbound {
 
   /** Shows the typing indicator until `work` is done. It is a nicety, so its failures are ignored. */
   typeDuring(chat: Chat, work: Promise<unknown>): void {
-    if (!this.channelOf(chat.channel)?.typing) return;
+    if (!this.connections.channel(chat.channel)?.typing) return;
     const key = JSON.stringify([chat.channel, chat.to, chat.threadId]);
-    const show = () => void (async () => this.channelOf(chat.channel)?.typing?.(chat))().catch(() => {});
+    const show = () => void (async () => this.connections.channel(chat.channel)?.typing?.(chat))().catch(() => {});
     const typing = this.#typing.get(key) ?? { holders: 0, timer: setInterval(show, TYPING_MS).unref() };
     this.#typing.set(key, typing);
     if (typing.holders++ === 0) show();
@@ -85,19 +90,30 @@ export class Outbound {
     work.then(release, release);
   }
 
-  /** Shows the text as it is written, where the channel can. Like typing, it is a nicety. */
-  showDrafts(chat: Chat, senderId: string, partials$: Observable<string>): void {
-    if (!this.channelOf(chat.channel)?.draft) return;
+  /** Shows that a run is at work, and with `draftFor` its text as it is written, until it ends or waits for approval. */
+  follow(chat: Chat, run: Run, draftFor?: string): Promise<unknown> {
+    const since = Date.now();
+    const asked$ = run.approvals$.pipe(filter(({ createdAt }) => createdAt >= since));
+    const over = firstValueFrom(asked$, { defaultValue: undefined });
+    this.typeDuring(chat, over);
+    if (draftFor === undefined || !this.connections.channel(chat.channel)?.draft) return over;
     const show = (text: string) =>
-      void Promise.try(() => this.channelOf(chat.channel)?.draft?.(chat, { text, senderId })).catch(() => {});
-    let wasShown = false;
-    partials$.subscribe({
-      next(text) {
-        wasShown = true;
-        if (text) show(text);
-      },
-      complete: () => wasShown && show(""),
-    });
+      void Promise.try(() => this.connections.channel(chat.channel)?.draft?.(chat, { text, senderId: draftFor })).catch(
+        () => {},
+      );
+    run.partials$
+      .pipe(
+        takeUntil(asked$),
+        filter(Boolean),
+        endWith(""),
+        skipWhile((text) => text === ""),
+      )
+      .subscribe(show);
+    return over;
+  }
+
+  channelIds(): string[] {
+    return Object.keys(this.connections.states());
   }
 
   async idle(): Promise<void> {
@@ -111,7 +127,7 @@ export class Outbound {
 
   async #send(chat: Chat, reply: OutboundReply): Promise<void> {
     const send = async () => {
-      const channel = this.channelOf(chat.channel);
+      const channel = this.connections.channel(chat.channel);
       if (!channel) throw new ReactorError("channel_refused", `No channel "${chat.channel}" is enabled.`);
       return channel.send(await this.aliases.current(chat), reply);
     };

@@ -21,6 +21,7 @@ const name = z.string().min(1).max(1000).optional();
 const messageSchema = z.strictObject({
   text: z.string().default(""),
   messageId: name,
+  files: z.array(z.object({ name: z.string(), data: z.string(), mimeType: z.string().optional() })).optional(),
   images: z.array(z.object({ data: z.string(), mimeType: z.string() })).optional(),
   model: name,
   thinkLevel: z.enum(THINK_LEVELS).optional(),

@@ -119,7 +119,7 @@ function authored(prompt: string | undefined, scope: ToolScope): { prompt: strin
   if (prompt.length > MAX_PROMPT_CHARS) throw new Error(`A job's prompt may have ${MAX_PROMPT_CHARS} characters.`);
   // What belongs to this one message is named and left out, so that no limit is dropped by oversight.
   const { id, prompt: _, digest, receivedAt, resumable, ...options } = scope.request;
-  const { messageId, currentMessageId, images, timeoutMs, lane, ...lasting } = options;
+  const { messageId, currentMessageId, images, files, timeoutMs, lane, ...lasting } = options;
   return { prompt, options: { ...lasting, senderIsOwner: scope.isOwner } };
 }
 

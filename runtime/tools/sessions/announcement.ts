@@ -18,7 +18,7 @@ export function outcomeOf({ status, payloads, error }: RunResult): string {
 /** The options of the parent's run that will hear the result: the same chat and rights as the run that asked. */
 export function announceOptions({ request, isOwner }: ToolScope): RunOptions {
   const { id, prompt, digest, receivedAt, resumable, ...options } = request;
-  const { messageId, currentMessageId, images, timeoutMs, ...lasting } = options;
+  const { messageId, currentMessageId, images, files, timeoutMs, ...lasting } = options;
   return {
     ...lasting,
     senderIsOwner: isOwner,

@@ -46,7 +46,7 @@ describe("a message's stamp", () => {
 
 test("images go with their own turn only", () => {
   const { add, build } = conversationOf([user("see", { id: "r1" }), assistant(call("a")), result("a", image)]);
-  const during = show(build({ attachments: { runId: "r1", parts: [image] } }).messages);
+  const during = show(build({ attachments: [{ runId: "r1", parts: [image] }] }).messages);
   expect(during).toEqual([
     expect.stringMatching(/^user: see\|<image>\|\[Sent/),
     expect.anything(),

@@ -1,5 +1,5 @@
-import { renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { sessionKeyOf } from "../../../runtime/gateway/chats/conversation.ts";
 import { ReactorError } from "../../../runtime/index.ts";
@@ -65,14 +65,12 @@ describe("acknowledgement", () => {
   test("a message that cannot be stored is rejected, and answered once when it comes again", async () => {
     const { desk, stateDir } = await startDesk(echo);
     await desk.ask("first");
-    const sessions = join(stateDir, "agents", "main", "sessions");
+    using database = new DatabaseSync(join(stateDir, "pi-reactor.sqlite"), { timeout: 5000 });
     const message = { id: "again", senderId: "bob" };
-    renameSync(sessions, `${sessions}-away`);
-    writeFileSync(sessions, "");
+    database.exec("CREATE TRIGGER full BEFORE INSERT ON runs BEGIN SELECT raise(ABORT, 'The disk is full'); END");
     await expect(desk.hear("second", message)).rejects.toMatchObject({ code: "storage" });
 
-    rmSync(sessions);
-    renameSync(`${sessions}-away`, sessions);
+    database.exec("DROP TRIGGER full");
     expect(await desk.ask("second", message)).toBe("Re: second");
   });
 

@@ -86,7 +86,9 @@ describe.each(Object.entries(PLATFORMS))("%s", (id, Platform) => {
     server.userSends({ where: "thread", text: "Hello", mention: true });
     await until(() => server.sent.length === 2);
 
-    expect(provider.requests.map(({ prompt }) => prompt)).toEqual(["Hello"]);
+    expect(provider.requests.map(({ prompt }) => prompt)).toEqual([
+      expect.stringMatching(/^\[Quoting.*"Just chatting"\n\]\nHello$/s),
+    ]);
     expect(server.sent[0].text).toContain("Thinking is now low");
     expect(server.sent.map(({ to, threadId }) => [to, threadId])).toEqual(Array(2).fill([chat.to, chat.threadId]));
   });
