@@ -5,6 +5,8 @@
 export class TextFeed {
   /** What has been written of this message and has not left. */
   private waiting = "";
+  /** It is known to be all white space, so a long run of that is not read again and again. */
+  private isBlank = true;
   /** How many characters of this message have left. The white space before its first word counts. */
   private left = 0;
   /** What is due before the message's first word. Undefined once that has left. */
@@ -23,11 +25,13 @@ export class TextFeed {
 
   write(text: string): void {
     this.waiting += text;
+    this.isBlank &&= text.trim() === "";
   }
 
   /** Sends the message up to `end`, but for white space that it ends with. */
   send(end = Number.POSITIVE_INFINITY): void {
-    if (end <= this.left) return;
+    if (this.isBlank || end <= this.left) return;
+    this.isBlank = end >= this.left + this.waiting.length;
     const text = this.waiting.slice(0, end - this.left).trimEnd();
     if (text === "") return;
     this.waiting = this.waiting.slice(text.length);
@@ -42,5 +46,6 @@ export class TextFeed {
     this.opening = position > 0 ? undefined : (this.opening ?? "\n\n");
     this.left = position;
     this.waiting = waiting;
+    this.isBlank = false;
   }
 }
