@@ -75,7 +75,8 @@ export class SqliteSession extends SessionRows {
       await appended;
       if (options?.sync ?? true) await this.#file.sync();
     },
-    restart: (lease, header) => this.#holding(lease, (held) => restartTranscript(held, { ...header, sessionKey: this.#key })),
+    restart: (lease, header) =>
+      this.#holding(lease, (held) => restartTranscript(held, { ...header, sessionKey: this.#key })),
   };
 
   erase(lease: Lease): Promise<void> {
@@ -200,7 +201,6 @@ export class SqliteSession extends SessionRows {
     });
     return this.#migrated;
   }
-
 }
 
 async function readAsItIs(file: string): Promise<Transcript | undefined> {

@@ -79,7 +79,10 @@ async function expectWhole(stores: Stores) {
   const archives = await stores.session({ agentId: "main", key: "alice" }).transcript.archives();
   expect(archives.map((one) => JSON.stringify(one))).toEqual([expect.stringContaining("Before the reset")]);
   await preferencesOf(stores, { agentId: "main", key: "alice" }).update((now) => ({ ...now, model: "m" }));
-  expect(await preferencesOf(stores, { agentId: "main", key: "alice" }).read()).toMatchObject({ thinkLevel: "high", model: "m" });
+  expect(await preferencesOf(stores, { agentId: "main", key: "alice" }).read()).toMatchObject({
+    thinkLevel: "high",
+    model: "m",
+  });
 }
 
 describe.each(Object.entries(places))("%s", (_name, place) => {
