@@ -25,8 +25,9 @@ const ifOpen = (run: string) =>
 const update = (set: string) =>
   `UPDATE runs SET ${set} WHERE session = $1 AND id = $2 AND settled_order IS NULL AND ${HELD}`;
 
-const ACCEPT = `INSERT INTO runs (session, id, request, message, accepted_by)
-  SELECT $1, $2, $3, $4, $5 WHERE ${HELD} ON CONFLICT DO NOTHING`;
+export const acceptance = (message: string) => `INSERT INTO runs (session, id, request, message, accepted_by)
+  SELECT $1, $2, $3, ${message}, $5 WHERE ${HELD} ON CONFLICT DO NOTHING`;
+const MESSAGES_IN_RUNS = { accept: [acceptance("$4")], columns: RUN_COLUMNS };
 const START = update("starts = starts + 1");
 const START_TOOL = update("started_tools = started_tools || ',' || $3");
 const SUSPEND = update("starts = CASE WHEN starts > 0 THEN starts - 1 ELSE 0 END");
@@ -51,6 +52,8 @@ export abstract class SessionRows implements SessionStore {
   /** Names the session in errors. */
   protected abstract readonly name: string;
   protected abstract readonly leases: Leases<this>;
+  /** The statements that store a run whose message is `$4`, and the columns that read a `RunRow` back. */
+  protected readonly messages = MESSAGES_IN_RUNS;
   /** One try. Resolves with the token of the last holder, if any, or with undefined while another holds the lease. */
   protected abstract take(
     token: string,
@@ -73,7 +76,7 @@ export abstract class SessionRows implements SessionStore {
       const row = runRow(request);
       // Tells a statement that was sent twice from a message that was.
       const mark = randomUUID();
-      if ((await this.write(lease, [ACCEPT], [...row, mark], SYNCED)) === 1) return undefined;
+      if ((await this.write(lease, this.messages.accept, [...row, mark], SYNCED)) === 1) return undefined;
       return (await this.#select("AND id = $2 AND accepted_by <> $3", row[0], mark))[0];
     },
     pending: async (lease) => {
@@ -159,8 +162,8 @@ export abstract class SessionRows implements SessionStore {
   }
 
   async #select(rest: string, ...values: Value[]): Promise<StoredRun[]> {
-    return (await this.read<RunRow>(`SELECT ${RUN_COLUMNS} FROM runs r WHERE session = $1 ${rest}`, values)).map(
-      storedRunOf,
-    );
+    return (
+      await this.read<RunRow>(`SELECT ${this.messages.columns} FROM runs r WHERE session = $1 ${rest}`, values)
+    ).map(storedRunOf);
   }
 }

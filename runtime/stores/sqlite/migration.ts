@@ -54,10 +54,19 @@ export async function migrateStateFolder(database: Database): Promise<SessionAdd
   return left;
 }
 
-/** Resolves with a sentence for each fault in it. A journal that has any is kept as a backup. */
-export async function migrateJournal(database: Database, file: string, address: SessionAddress): Promise<string[]> {
+/** What was wrong with the journal of each transcript, until that is opened. */
+const damage = new Map<string, string[]>();
+
+export function takeJournalDamage(file: string): string[] {
+  const sentences = damage.get(file) ?? [];
+  damage.delete(file);
+  return sentences;
+}
+
+/** A journal that is damaged is kept as a backup. */
+export async function migrateJournal(database: Database, file: string, address: SessionAddress): Promise<void> {
   const journal = file + JOURNAL;
-  if (!existsSync(journal)) return [];
+  if (!existsSync(journal)) return;
   if (isInUse(`${file}.lease`))
     throw storageError(`migrate ${journal}`, "pi-reactor 0.1.0 is using it. Stop that first");
   const { runs, faults } = await readJournal(journal);
@@ -82,7 +91,8 @@ export async function migrateJournal(database: Database, file: string, address: 
   } catch (error) {
     throw storageError(`remove ${journal}`, error);
   }
-  return faults.map((fault) => `${journal} was migrated, but ${fault}; the original is kept as ${file + backup}.`);
+  const told = (fault: string) => `${journal} was migrated, but ${fault}; the original is kept as ${file + backup}.`;
+  if (faults.length > 0) damage.set(file, faults.map(told));
 }
 
 function insertRun(database: Database, session: string, run: JournalRun): void {

@@ -33,6 +33,13 @@ export const STEPS = [
   CREATE INDEX pending_runs ON runs (session) WHERE settled_order IS NULL AND parked = 0;
   CREATE INDEX settled_runs ON runs (session, settled_order) WHERE settled_order IS NOT NULL;
 
+  CREATE TABLE large_messages (
+    session TEXT NOT NULL, run TEXT NOT NULL, ${PADDING}, body TEXT NOT NULL,
+    UNIQUE (session, run), FOREIGN KEY (session, run) REFERENCES runs (session, id) ON DELETE CASCADE
+  );
+  CREATE TRIGGER drop_message AFTER UPDATE OF settled_order ON runs BEGIN
+    DELETE FROM large_messages WHERE session = new.session AND run = new.id; END;
+
   CREATE TABLE replies (
     session TEXT NOT NULL, run TEXT NOT NULL, seq INTEGER NOT NULL, ${PADDING}, body TEXT NOT NULL,
     UNIQUE (session, run, seq), FOREIGN KEY (session, run) REFERENCES runs (session, id) ON DELETE CASCADE

@@ -6,14 +6,15 @@ import { TranscriptFile } from "../files/transcript-file.ts";
 import { transcriptParts } from "../files/transcript-parts.ts";
 import { readTranscript } from "../files/transcript-reader.ts";
 import type { Leases } from "../leases.ts";
-import { type Durability, SessionRows } from "../session-rows.ts";
+import { RUN_COLUMNS } from "../runs.ts";
+import { acceptance, type Durability, SessionRows } from "../session-rows.ts";
 import type { Value } from "../sql.ts";
 import type { Lease, SessionAddress, TranscriptStore } from "../stores.ts";
 import type { Transcript } from "../transcript.ts";
 import type { Database } from "./database.ts";
 import { idOfFile } from "./databases.ts";
 import { HOST, type Holder, LAST_CHANCE_MS, stateOf } from "./holder.ts";
-import { migrateJournal, sessionRow } from "./migration.ts";
+import { migrateJournal, sessionRow, takeJournalDamage } from "./migration.ts";
 import { copiesOf, eraseSession, type Held, openTranscript, restartTranscript } from "./transcript-changes.ts";
 
 const HOLDER = "SELECT token, pid, host, renewed_at AS renewedAt FROM sessions WHERE id = $1";
@@ -25,9 +26,21 @@ const GIVE_BACK = `UPDATE sessions SET renewed_at = -renewed_at, bytes = $3, upd
 const REMOVE_IF_EMPTY = `DELETE FROM sessions ${OURS}
   AND transcript_id IS NULL AND NOT EXISTS (SELECT 1 FROM runs WHERE session = $1)`;
 
+/** SQLite writes a row anew whenever its length changes, so a message with attachments gets a row of its own. */
+const IS_LARGE = "octet_length($4) > 8000";
+const LARGE_MESSAGE = "(SELECT body FROM large_messages WHERE session = r.session AND run = r.id)";
+const MESSAGES = {
+  accept: [
+    acceptance(`CASE WHEN NOT ${IS_LARGE} THEN $4 END`),
+    `INSERT INTO large_messages (session, run, body) SELECT $1, $2, $4 WHERE changes() = 1 AND ${IS_LARGE}`,
+  ],
+  columns: RUN_COLUMNS.replace("message", `coalesce(message, ${LARGE_MESSAGE}) AS message`),
+};
+
 export class SqliteSession extends SessionRows {
   protected readonly name: string;
   protected readonly leases: Leases<this>;
+  protected override readonly messages = MESSAGES;
   readonly #database: Database;
   readonly #id: string;
   readonly #address: SessionAddress;
@@ -38,8 +51,7 @@ export class SqliteSession extends SessionRows {
   #checked: { readonly transaction: number; readonly token: string } | undefined;
   #silence: { readonly renewedAt: number; readonly seenAt: number } | undefined;
   #appended: Promise<unknown> | undefined;
-  /** Gives a sentence for each fault in the journal that 0.1.0 left. */
-  #migrated: Promise<string[]> | undefined;
+  #migrated: Promise<void> | undefined;
 
   /** `address` is what it is listed under, and `key` what its transcript's header says. */
   constructor(leases: Leases<SqliteSession>, database: Database, file: string, address: SessionAddress, key: string) {
@@ -63,7 +75,7 @@ export class SqliteSession extends SessionRows {
     isAsLeft: () => this.#file.isAsLeft(),
     open: async (lease, header) => {
       const opened = await this.#holding(lease, (held) => openTranscript(held, { ...header, sessionKey: this.#key }));
-      return { ...opened, damage: [...opened.damage, ...(await this.#migrate()).splice(0)] };
+      return { ...opened, damage: [...opened.damage, ...takeJournalDamage(this.name)] };
     },
     append: async (lease, entries, options) => {
       const lines = entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
@@ -194,7 +206,7 @@ export class SqliteSession extends SessionRows {
     this.#checked = { transaction, token };
   }
 
-  #migrate(): Promise<string[]> {
+  #migrate(): Promise<void> {
     this.#migrated ??= migrateJournal(this.#database, this.name, this.#address).catch((error) => {
       this.#migrated = undefined;
       throw error;

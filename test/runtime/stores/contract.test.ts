@@ -178,6 +178,18 @@ describe.each(Object.entries(places))("%s", (_name, place) => {
     expect(await session.inbox.recent(0)).toEqual([]);
   });
 
+  test("a large message is kept whole until its run is settled, and sending its id again does not bring it back", async (context) => {
+    const { session, rival } = await setUp(context);
+    const asked = request("r", { images: [{ data: "A".repeat(1 << 20), mimeType: "image/png" }] });
+    await holding(session, async (lease) => {
+      await session.inbox.accept(lease, asked);
+      expect((await session.inbox.accept(lease, asked))?.request).toEqual(asked);
+      await session.inbox.settle(lease, "r");
+      await session.inbox.accept(lease, asked);
+    });
+    expect((await rival.inbox.get("r"))?.request).toEqual(request("r", { prompt: "" }));
+  });
+
   test("only starts that were neither finished nor suspended count", async (context) => {
     const { session } = await setUp(context);
     const { inbox } = session;

@@ -139,8 +139,12 @@ describe("a journal", () => {
     ["CRLF and a byte-order mark", (text) => `\uFEFF${text.replaceAll("\n", "\r\n")}`],
   ])("with %s loses no run, and is kept as a backup", async (_case, spoil) => {
     const { stateDir, file, text } = spoiled(spoil);
-    await expectWhole(await opened(openFileStores(stateDir)));
-    expect(globSync(`${file}*`).map((name) => readFileSync(name, "utf8"))).toEqual([text]);
+    const stores = await opened(openFileStores(stateDir));
+    await expectWhole(stores);
+    const session = stores.session(dave);
+    const { damage } = await holding(session, (lease) => session.transcript.open(lease, header()));
+    expect(readFileSync(/kept as (.*)\.$/.exec(damage[0]!)![1]!, "utf8")).toBe(text);
+    expect(existsSync(file)).toBe(false);
   });
 
   test.each<[string, (text: string) => string, string]>([
