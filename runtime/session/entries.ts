@@ -1,4 +1,5 @@
 // What a run writes to the transcript, and what it can read back there after a crash.
+import { exactText } from "../../streams/exact-text.ts";
 import type { Conversation } from "../context/conversation.ts";
 import { noUsage, textPart } from "../context/entry-message.ts";
 import type { ModelSpec } from "../models/model.ts";
@@ -36,6 +37,8 @@ export function userEntry(request: RunRequest, text = request.prompt, fileNotes:
   return messageEntry({ role: "user", content, timestamp: receivedAt }, mark);
 }
 
+const OVERSIZED_CHARS_KEPT = 2000;
+
 /** What the user saw of an answer that was never finished, if anything. `errorMessage` is the code that the run failed with. */
 export function partialEntry(
   text: string,
@@ -44,7 +47,9 @@ export function partialEntry(
   errorMessage?: string,
 ): EntryBody {
   const { api = "unknown", provider = "unknown", id = "unknown" } = model ?? {};
-  const content = text ? [{ type: "text" as const, text }] : [];
+  // Whole, it would overflow every later request.
+  const kept = errorMessage === "response_too_large" ? text.slice(0, OVERSIZED_CHARS_KEPT).toWellFormed() : text;
+  const content = kept ? [{ type: "text" as const, text: kept }] : [];
   const ending = { stopReason: "aborted" as const, ...(errorMessage && { errorMessage }), timestamp: Date.now() };
   return messageEntry(
     { role: "assistant", content, api, provider, model: id, usage: noUsage(), ...ending },
@@ -121,8 +126,7 @@ function unrecorded({ entries }: Conversation, runId: string, replies: readonly 
 }
 
 export function unrecordedText(conversation: Conversation, runId: string, replies: readonly RunReply[]): string {
-  const texts = unrecorded(conversation, runId, replies).map((reply) => reply.text);
-  return texts.filter(Boolean).join("\n\n");
+  return exactText(unrecorded(conversation, runId, replies));
 }
 
 /** A message's text names all the media that the model asked for. Only its mark can tell what went out. */
