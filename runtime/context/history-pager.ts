@@ -1,7 +1,7 @@
 // Pages of stored histories. Only a transcript's whole tree says which entries are on its branch and what ids the mended
 // ones have, so the first page reads it all. That leaves an index, and later pages cost by their limit.
 import { LRUCache } from "lru-cache";
-import { Serial } from "../stores/serial.ts";
+import { KeyedMutex } from "../async/keyed-mutex.ts";
 import type { SessionAddress, Stores, TranscriptParts } from "../stores/stores.ts";
 import { BranchIndex } from "./branch-index.ts";
 import { currentBranch } from "./conversation.ts";
@@ -13,7 +13,7 @@ const MAX_ENTRIES = 200_000;
 const SESSION_WEIGHT = 10;
 
 interface Kept {
-  readonly turns: Serial;
+  readonly turns: KeyedMutex<void>;
   index?: BranchIndex | undefined;
 }
 
@@ -27,10 +27,10 @@ export async function storedHistory(
   const cache = caches.get(stores) ?? new LRUCache({ maxSize: MAX_ENTRIES, sizeCalculation: weightOf });
   caches.set(stores, cache);
   const id = JSON.stringify([address.agentId, address.key, address.file]);
-  const kept = cache.get(id) ?? { turns: new Serial() };
+  const kept = cache.get(id) ?? { turns: new KeyedMutex<void>() };
   cache.set(id, kept);
   try {
-    return await kept.turns.run(() => read(stores.session(address).transcript.parts(), page, kept));
+    return await kept.turns.run(undefined, () => read(stores.session(address).transcript.parts(), page, kept));
   } finally {
     // The cache weighs a value only when it is new to it.
     cache.delete(id);

@@ -11,7 +11,7 @@ const DESCENDANTS = `WITH RECURSIVE found AS (
     UNION SELECT child.id, child.body FROM found JOIN subagents child ON child.parent = found.id)
   SELECT body FROM found`;
 
-export function subagentRow(agentId: string, parent: string, key: string): string[] {
+function subagentRow(agentId: string, parent: string, key: string): string[] {
   return [sessionDigest(agentId, key), sessionDigest(agentId, parent), JSON.stringify({ parent, key })];
 }
 

@@ -1,12 +1,13 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { inspect } from "node:util";
+import pg from "pg";
 import { expect, onTestFinished, type TestContext, test, vi } from "vitest";
-import type { PostgresOptions } from "../../../runtime/stores/postgres/database.ts";
+import { Database, type PostgresOptions } from "../../../runtime/stores/postgres/database.ts";
 import { openPostgresStores } from "../../../runtime/stores/postgres/postgres-stores.ts";
 import { newSchema, usePostgres } from "../../support/postgres.ts";
 import { startPgBouncer } from "./pgbouncer.ts";
-import { address, chain, counter, entry, header, holding, request, turn } from "./samples.ts";
+import { address, approval, chain, counter, entry, header, holding, job, request, turn } from "./samples.ts";
 import { startChild } from "./start-child.ts";
 
 const postgres = usePostgres();
@@ -169,6 +170,41 @@ test("erasing leaves no row of the session, nor of its archives", async (context
   });
   for (const table of ["sessions", "transcript_lines", "runs", "replies"]) {
     expect(await server.query(`SELECT * FROM ${schema}.${table}`)).toEqual([]);
+  }
+});
+
+test("what is done for one session, and at a start, has an index to go by", async (context) => {
+  const { server, stores, session } = await setUp(context);
+  const attempt = vi.spyOn(Database.prototype, "attempt");
+  onTestFinished(() => attempt.mockRestore());
+  const { jobs, family, approvals } = stores;
+  await turn(session, "r");
+  await Promise.all([
+    jobs.add(job("j", 1)),
+    jobs.countOfAgent("main"),
+    jobs.ofSession("main", "chat"),
+    jobs.due(1),
+    jobs.dueAfter(1),
+  ]);
+  await Promise.all([
+    family.descendants("main", "chat"),
+    family.ancestors("main", "chat"),
+    stores.summary("main", "chat"),
+  ]);
+  await Promise.all([stores.unsettled(), approvals.nextExpiry(), approvals.expired(1, 9), approvals.waiting(address)]);
+  await holding(session, (lease) =>
+    session.approvals.ask(lease, [approval("a", "r")]).then(() => session.erase(lease)),
+  );
+  await Promise.all([jobs.removeSession("main", "chat"), family.remove("main", ["chat"])]);
+
+  // The tables are tiny, so the planner reads them whole unless it is told to do that only as a last resort.
+  const client = new pg.Client({ connectionString: server.url, options: "-c enable_seqscan=off" });
+  await client.connect();
+  onTestFinished(() => client.end());
+  expect(attempt.mock.calls.length).toBeGreaterThan(25);
+  for (const [statement, values = []] of attempt.mock.calls) {
+    const { rows } = await client.query(`EXPLAIN ${statement}`, [...values]);
+    expect(JSON.stringify(rows), statement).not.toContain("Seq Scan");
   }
 });
 
