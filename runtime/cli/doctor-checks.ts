@@ -3,7 +3,7 @@ import { statSync } from "node:fs";
 import { plural } from "../../visualizations/figures.ts";
 import { knownProviders } from "../auth/available-profiles.ts";
 import { configuredChannels } from "../channels/configured.ts";
-import { defaultAgentOf } from "../config/agent-settings.ts";
+import { defaultAgentOf, settingsFor } from "../config/agent-settings.ts";
 import { messageOf } from "../config/error.ts";
 import { refuseForGateway } from "../config/load.ts";
 import type { Config } from "../config/schema.ts";
@@ -163,7 +163,9 @@ async function workspace({ toolbox, settings }: AgentServices): Promise<Found[]>
   return [{ status: "ok", text }];
 }
 
-async function sandbox({ settings: { sandbox: settings } }: AgentServices): Promise<Found[]> {
+async function sandbox({ id, config, settings: { sandbox: settings } }: AgentServices): Promise<Found[]> {
+  const denied = [config.tools, settingsFor(config, id).tools].flatMap((policy) => policy?.deny ?? []);
+  if (denied.includes("exec")) return [{ status: "ok", text: "Commands are denied." }];
   if (settings.mode === "off") {
     const remedy = 'Unless you trust everyone who can write to the agent, set sandbox.mode to "all".';
     return [{ status: "warning", text: "The sandbox is off: commands run on this machine.", remedy }];

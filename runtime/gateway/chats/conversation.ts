@@ -46,7 +46,8 @@ export class Aliases {
   }
 
   /** Stores nothing, so it is fit for a stranger's message. A moved group goes by the id that its rules are under. */
-  async conversationOf(source: Source, config: Config): Promise<Conversation> {
+  async conversationOf(given: Source, config: Config): Promise<Conversation> {
+    const source = await this.#withoutReusedId(given);
     const { chat, parentChat = chat, senderId, senderAliases = [] } = source;
     const { channel, to = "" } = chat;
     const senderIds = await this.#senderIds(channel, [`${senderId}`, ...senderAliases], config);
@@ -70,6 +71,20 @@ export class Aliases {
   async current(chat: Chat): Promise<Chat> {
     const { current = chat.to } = await this.#record(chat.channel, chat.to ?? "").read();
     return current === chat.to ? chat : { ...chat, to: current };
+  }
+
+  /** A telephone number that its user has left may go to someone else, who is then known by their stable id alone. */
+  async #withoutReusedId(source: Source): Promise<Source> {
+    const { chat, senderId, senderAliases: [stable, ...others] = [] } = source;
+    if (stable === undefined) return source;
+    const { ids, current = senderId } = await this.#record(chat.channel, senderId).read();
+    if (current === senderId || [stable, ...others].some((id) => ids.includes(id))) return source;
+    return {
+      ...source,
+      senderId: stable,
+      senderAliases: [],
+      chat: chat.to === senderId ? { ...chat, to: stable } : chat,
+    };
   }
 
   /** Ids that are seen together for the first time start with the one that has a session already. */

@@ -156,7 +156,7 @@ export function createInbound({
   }
 
   async function admit(message: InboundMessage, conversation: Conversation, isOwner: boolean) {
-    const { chat, chatIds, sessionKey } = conversation;
+    const { chat, senderId, chatIds, sessionKey } = conversation;
     const agentId = await agentOf(conversation, runtimes.current.config, route);
     if (agentId === undefined) return undefined;
     await aliases.rememberSender(conversation);
@@ -165,6 +165,7 @@ export function createInbound({
     return {
       ...message,
       chat,
+      senderId,
       agentId,
       sessionKey,
       isOwner,

@@ -163,3 +163,16 @@ test.each([
   expect(drafts.at(-1)).toEqual(isShown ? { text: "", senderId: "ada" } : undefined);
   expect(drafts.filter(({ text }) => !"The tide is high at six.".startsWith(text))).toEqual([]);
 });
+
+test("no draft shows a silence or a thought", async () => {
+  const drafts: Draft[] = [];
+  const desk = Object.assign(new Desk(), { draft: async (_: unknown, draft: Draft) => void drafts.push(draft) });
+  const { config } = await configured(
+    { respond: { text: ["<think>Not for", " me</think>NO", "_RE", "PLY"], delayMs: 30 } },
+    { channels: DESK },
+  );
+  const { gateway } = await open({ config, channels: [desk] });
+  await desk.hear("Thanks");
+  await gateway.close();
+  expect([drafts, desk.texts]).toEqual([[], []]);
+});

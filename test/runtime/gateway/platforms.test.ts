@@ -1,8 +1,9 @@
 // From a platform's wire to the model's and back, through each platform's SDK.
-import { writeFileSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { scratch } from "../../support/scratch.ts";
+import { pdf } from "../attachments/pdf.ts";
 import { PLATFORMS } from "../channels/platforms/all.ts";
 import { startPlatform, until } from "../channels/platforms/harness.ts";
 import type { PlatformServer } from "../channels/platforms/server.ts";
@@ -91,6 +92,51 @@ describe.each(Object.entries(PLATFORMS))("%s", (id, Platform) => {
     ]);
     expect(server.sent[0].text).toContain("Thinking is now low");
     expect(server.sent.map(({ to, threadId }) => [to, threadId])).toEqual(Array(2).fill([chat.to, chat.threadId]));
+  });
+
+  test("a PDF is read, a voice note heard, and a forwarded command not obeyed", async () => {
+    const server = await start();
+    const { provider, config } = await configured({ respond: "Fine." }, sectionOf(server));
+    await open({ config, transcribe: ({ data }) => `Heard ${Buffer.from(data)}` });
+    const messages = [
+      { document: pdf("Tide at six") },
+      { voice: Buffer.from("OggS") },
+      { text: "/new", forwarded: true },
+    ];
+    for (const [index, message] of messages.entries()) {
+      server.userSends(message);
+      await until(() => server.sent.length > index);
+    }
+    expect(server.sent.map(({ text }) => text.trim())).toEqual(Array(3).fill("Fine."));
+    expect(provider.requests.map(({ messages }) => messages.at(-1)?.text)).toEqual([
+      expect.stringMatching(/notes\.pdf.*Tide at six/s),
+      expect.stringContaining("Heard OggS"),
+      expect.stringMatching(/\[Quoting a forwarded message: ".*\/new"\]/),
+    ]);
+  });
+
+  test("with tools.exec.ask, a command runs only once the owner has pressed Approve", async () => {
+    const server = await start();
+    const workspace = scratch();
+    const steps = [{ toolCalls: [{ name: "exec", arguments: { command: "touch made" } }] }, "All done."];
+    const { config } = await configured(
+      { steps },
+      {
+        ...sectionOf(server, { owners: [server.senders.user] }),
+        tools: { exec: { ask: "always" } },
+        defaults: { workspace, sandbox: { mode: "off" } },
+      },
+    );
+    await open({ config });
+    const { chat } = server.userSends({ text: "Make it" });
+    await until(() => server.sent.some(({ buttons }) => buttons));
+    expect([server.sent.flatMap(({ code }) => code).join(), readdirSync(workspace)]).toEqual([
+      expect.stringContaining("touch made"),
+      [],
+    ]);
+    server.press(server.sent.find(({ buttons }) => buttons)!, "Approve", chat);
+    await until(() => server.sent.some(({ text }) => text.includes("All done.")));
+    expect(readdirSync(workspace)).toEqual(["made"]);
   });
 
   test("credentials that are refused fail the start, and name the setting", async () => {

@@ -171,3 +171,12 @@ test("a thread that the bot's reply opened carries on the chat's session", async
   expect(desk.sent[1]?.chat.threadId).toBe("m1");
   expect(await gateway.runtime.sessions()).toMatchObject([{ key: "desk:club" }]);
 });
+
+test("whoever is given a number that another has left gets neither their session nor their answers", async () => {
+  const { desk, gateway } = await startDesk({ respond: "Fine." }, { channels: { desk: { allowFrom: ["*"] } } });
+  await desk.ask("Hello", { senderId: "555", senderAliases: ["ID.7"] });
+  await desk.ask("Hello", { senderId: "ID.7" });
+  await desk.ask("Hello", { senderId: "555", senderAliases: ["ID.8"] });
+  expect(desk.sent.map(({ chat }) => chat.to)).toEqual(["555", "ID.7", "ID.8"]);
+  expect((await gateway.runtime.sessions()).map(({ key }) => key).sort()).toEqual(["desk:555", "desk:ID.8"]);
+});
