@@ -8,10 +8,10 @@ type Agents = NonNullable<ConfigInput["agents"]>;
 type Listed = NonNullable<Agents["list"]>[number];
 
 /** Takes a configuration that is known to be valid. */
-export function withAgentList({ agents = {}, ...rest }: ConfigInput): unknown {
+export function withAgentList({ agents = {}, ...rest }: ConfigInput, isOpenClaws: boolean): unknown {
   const { entries = {}, list = [], defaults = {} } = agents;
   const keyed = Object.entries(entries).map(([id, entry]): Listed => ({ ...entry, id }));
-  const defaultId = chooseDefault(agents, keyed);
+  const defaultId = chooseDefault(agents, keyed, isOpenClaws);
   const beating = defaults.heartbeat?.agentId ?? (keyed.length > 0 ? defaultId : undefined);
   const mayBeat = (id: string) => id === beating || (beating === undefined && keyed.length === 0);
   const bound = new Set(rest.bindings?.map(({ agentId }) => agentId));
@@ -39,12 +39,16 @@ export function withAgentList({ agents = {}, ...rest }: ConfigInput): unknown {
   };
 }
 
-function chooseDefault({ list = [], defaults, ownership }: Agents, keyed: readonly Listed[]): string | undefined {
+function chooseDefault(
+  { list = [], defaults, ownership }: Agents,
+  keyed: readonly Listed[],
+  isOpenClaws: boolean,
+): string | undefined {
   const all = [...list, ...keyed];
   const isExplicit = ownership === "explicit";
   const named = (isExplicit ? defaults?.systemAgent?.agentId : undefined) ?? all.find((agent) => agent.default)?.id;
   if (named !== undefined) return all.find(({ id }) => id === named)?.id;
-  if (keyed.length === 0 && !isExplicit) return "main";
+  if (all.length === 0 || (keyed.length === 0 && !isExplicit && !isOpenClaws)) return "main";
   if (all.length === 1) return all[0]?.id;
   return isExplicit ? undefined : all.find(({ id }) => id === "main")?.id;
 }

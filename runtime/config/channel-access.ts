@@ -21,7 +21,7 @@ export function bareId(channel: string, written: string): string {
   return channel === "slack" ? id.toUpperCase() : id.replace(/^\+/, "");
 }
 
-export function unifyAccess({ channels, accessGroups }: Config): void {
+export function unifyAccess({ channels, accessGroups }: Config, isOpenClaws: boolean): void {
   const { defaults, telegram, discord, slack, whatsapp, feishu } = channels;
   delete channels.defaults;
   for (const section of Object.values(channels)) {
@@ -29,6 +29,10 @@ export function unifyAccess({ channels, accessGroups }: Config): void {
     section.dmPolicy ??= defaults.dmPolicy;
     section.groupPolicy ??= defaults.groupPolicy;
     section.groupAllowFrom ??= defaults.groupAllowFrom;
+  }
+
+  for (const section of [telegram, discord, slack, whatsapp, feishu]) {
+    if (section && isOpenClaws) section.groupPolicy ??= "allowlist";
   }
 
   if (telegram) telegram.groups = rekeyed("telegram", telegram.groups);

@@ -61,6 +61,11 @@ export function isOpenClawFeature(path: string, value: unknown): boolean {
   return path === "tools.web.search" && isRecord(value) && OTHER_SEARCH_PROVIDERS.test(String(value.provider));
 }
 
+/** OpenClaw stamps the files that it writes. Where its defaults are stricter than ours, such a file gets them. */
+export function isWrittenByOpenClaw(input: unknown): boolean {
+  return isRecord(input) && (isRecord(input.meta) || isRecord(input.wizard));
+}
+
 /** The variable that a secret reference, `{ source: "env", id: "NAME" }`, stands for. */
 export function referencedVariable(value: unknown): string | undefined {
   return isRecord(value) && value.source === "env" && typeof value.id === "string" ? value.id : undefined;

@@ -150,3 +150,9 @@ test("an entry gets neither the default agent's files, its heartbeat, nor fallba
   expect(settingsFor(config, "kids").model).toEqual({ primary: "b/1" });
   expect(heartbeatsOf(config).flatMap(({ agentId, every }) => (every ? [agentId] : []))).toEqual(["home"]);
 });
+
+test("a file that OpenClaw wrote has its stricter defaults: the agent that it lists, and no group that it does not", () => {
+  const written = { agents: { list: [{ id: "home" }] }, channels: { telegram: {} } };
+  const { config } = parseConfig({ meta: { lastTouchedVersion: "2026.4.25" }, ...written });
+  expect([defaultAgentOf(config), config.channels.telegram?.groupPolicy]).toEqual(["home", "allowlist"]);
+});
