@@ -92,6 +92,8 @@ export const sessionMachine = sessionSetup.createMachine({
         "Another process took the lease while this one stood still. Every run here stops, and writes nothing.",
       tags: "leased",
       always: { guard: "haveAllStopped", target: "releasing" },
+      // From a run that was still accepting when the others were told.
+      on: { "lease.lost": { actions: "announceLoss" } },
     },
 
     releasing: {
