@@ -1,7 +1,10 @@
 // What a host holds: a runtime, its agents, their sessions and their runs.
-import type { Observable } from "rxjs";
+import type { Observable, OperatorFunction } from "rxjs";
 import type { InspectionEvent, Observer } from "xstate";
+import type { answerMachine } from "../machines/answer/chart.ts";
+import type { deliveryMachine } from "../machines/delivery/chart.ts";
 import type { SessionState } from "../machines/state.ts";
+import type { Reply } from "../streams/reply.ts";
 import type { ToolActivity } from "../streams/tool-activity.ts";
 import type { HostCredentials } from "./auth/credentials.ts";
 import type { ProfileStatus } from "./auth/pool.ts";
@@ -9,11 +12,13 @@ import type { Channel } from "./channels/channel.ts";
 import type { AgentSettings } from "./config/agents.ts";
 import type { Config, ConfigInput } from "./config/schema.ts";
 import type { ToolPolicy } from "./config/tools.ts";
-import type { HistoryItem } from "./context/history.ts";
+import type { HistoryItem, HistoryPage } from "./context/history.ts";
 import type { Notice, RuntimeEvent } from "./diagnostics/runtime-event.ts";
 import type { Extension } from "./pi/extension-api.ts";
-import type { Approval, RunOptions, RunReply, RunResult } from "./stores/run.ts";
-import type { SessionSummary } from "./stores/stores.ts";
+import type { Job } from "./stores/jobs.ts";
+import type { Approval, Origin, RunOptions, RunReply, RunResult } from "./stores/run.ts";
+import type { SessionSummary, StoredRun } from "./stores/stores.ts";
+import type { Transcript } from "./stores/transcript.ts";
 import type { Approve } from "./tools/guard.ts";
 import type { Tool } from "./tools/tool.ts";
 
@@ -65,12 +70,42 @@ export interface CompactResult {
   readonly meta: RunResult["meta"];
 }
 
+export interface AppendedMessage {
+  readonly role: "user" | "assistant";
+  readonly text: string;
+  /** Who wrote it, for `history()`. The model is told the author of a user's message. */
+  readonly author?: string;
+}
+
+/** Plain JSON. Transcripts are in pi's format, with every branch. */
+export interface SessionExport {
+  readonly agentId: string;
+  readonly key: string;
+  readonly transcript: Omit<Transcript, "damage"> | undefined;
+  /** What `reset()` put away, oldest first. */
+  readonly archives: readonly Omit<Transcript, "damage">[];
+  /** With their options, replies, approvals and results. */
+  readonly runs: readonly StoredRun[];
+  readonly jobs: readonly Job[];
+  readonly chatSettings: object;
+  readonly recentImages: object;
+  readonly subagents: readonly Omit<SessionExport, "subagents">[];
+}
+
 export interface Session {
   readonly agentId: string;
   readonly key: string;
   send(prompt: string, options?: SendOptions): Run;
   /** Adds to the run under way, before its next model call. With none under way, it is `send`. */
   steer(text: string, options?: SendOptions): Run;
+  /** Adds a message with no model call, after the runs already sent: a person who takes over, or a group's talk. */
+  append(message: AppendedMessage): Promise<void>;
+  /** Answers the user's last message again, or the one that `entryId` names, on a new branch and as from its sender. */
+  regenerate(options?: SendOptions & { readonly entryId?: string }): Run;
+  /** Puts `text` in the place of a user's message, on a new branch, and answers it. */
+  edit(entryId: string, text: string, options?: SendOptions): Run;
+  /** All that is stored of the session, but for its workspace's files. */
+  export(): Promise<SessionExport>;
   /** Aborts the run under way and those waiting, and resolves once they have ended. */
   abort(): Promise<void>;
   compact(
@@ -83,7 +118,7 @@ export interface Session {
   /** Carries on from an earlier entry. What came after it stays in the transcript, on a branch of its own. */
   branch(entryId: string): Promise<void>;
   /** What the user saw, oldest first: the last `limit` items before the entry `before`. */
-  history(options?: { before?: string; limit?: number }): Promise<HistoryItem[]>;
+  history(options?: Partial<HistoryPage>): Promise<HistoryItem[]>;
   /** Loads the session ahead of its next message. */
   prewarm(): Promise<void>;
   /** A run that is under way, waiting, or among the last few that ended. */
@@ -95,7 +130,27 @@ export interface Session {
   readonly state$: Observable<SessionState>;
 }
 
-export interface AgentOptions {
+export interface InputMessage extends Pick<RunOptions, "images" | "files"> {
+  readonly text: string;
+}
+
+/** Where the runtime and an agent both have one, both are called. */
+export interface Hooks {
+  /** Runs before anything of a message is stored. A throw refuses the message. */
+  readonly transformInput?: (message: InputMessage, origin: Origin) => InputMessage | Promise<InputMessage>;
+  /** Gives an operator that may change, delay, drop or add a run's replies, before any is stored or sent. */
+  readonly transformReplies?: (origin: Origin) => OperatorFunction<Reply, Reply>;
+  /** Gets each tool call that waits for a decision, at least once. */
+  readonly onApproval?: (approval: Approval) => unknown;
+}
+
+/** The charts with guards and delays of the host's own, made by their `provide`. */
+export interface Charts {
+  readonly answer?: typeof answerMachine;
+  readonly delivery?: typeof deliveryMachine;
+}
+
+export interface AgentOptions extends Hooks {
   readonly workspace?: string;
   /** The agent's own instructions, which open the system prompt. */
   readonly systemPrompt?: string;
@@ -120,7 +175,7 @@ export interface Agent {
   profiles(): Promise<readonly ProfileStatus[]>;
 }
 
-export interface RuntimeOptions {
+export interface RuntimeOptions extends Hooks {
   /** An object, or the path of a JSON5 file. By default `config.json5` in the state folder, if it exists. */
   readonly config?: ConfigInput | string;
   readonly stateDir?: string;
@@ -131,12 +186,11 @@ export interface RuntimeOptions {
   readonly onBlockReply?: ReplyCallback;
   /** Gets every run's result at least once. */
   readonly onResult?: (result: RunResult) => unknown;
-  /** Gets each tool call that waits for a decision, at least once. */
-  readonly onApproval?: (approval: Approval) => unknown;
   /** Asked before each tool call. Only `true` allows it, and a string is the reason that the model is given. */
   readonly approveToolCall?: Approve;
   /** pi extensions, as absolute paths or factories. Each session loads its own. */
   readonly extensions?: readonly Extension[];
+  readonly charts?: Charts;
   readonly inspect?: InspectionObserver;
 }
 

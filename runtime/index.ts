@@ -6,14 +6,19 @@ export type { ToolActivity } from "../streams/tool-activity.ts";
 export type {
   Agent,
   AgentOptions,
+  AppendedMessage,
+  Charts,
   CompactResult,
   Decision,
+  Hooks,
+  InputMessage,
   ReplyCallback,
   Run,
   Runtime,
   RuntimeOptions,
   SendOptions,
   Session,
+  SessionExport,
 } from "./api.ts";
 export type { ProfileStatus } from "./auth/pool.ts";
 export type {

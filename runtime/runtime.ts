@@ -8,8 +8,10 @@ import type { AgentServices, AgentSource } from "./session/agent-services.ts";
 import { Agents } from "./session/agents.ts";
 import { Approvals } from "./session/approvals.ts";
 import { standaloneTools } from "./session/builtins.ts";
+import { checkCharts } from "./session/charts.ts";
 import type { DriverHost, SessionDrivers } from "./session/driver.ts";
 import { EventBus, repliesOf } from "./session/event-bus.ts";
+import { hooksOf } from "./session/hooks.ts";
 import { ignoredKeysWarning } from "./session/notices.ts";
 import { type HandleHost, SessionHandle } from "./session/session-handle.ts";
 import { Subagents } from "./session/subagents.ts";
@@ -44,6 +46,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
     bus,
     onBlockReply,
     onResult,
+    charts: checkCharts(options.charts),
     afterRun: (...run) => subagents.afterRun(...run),
     onAsked: (asked) => approvals.asked(asked),
     onParked: (address, runId) => void approvals.parked(address, runId),
@@ -69,8 +72,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
 
   const approvals = new Approvals({
     stores,
-    onApproval: options.onApproval,
-    timeoutMs: config.agents.defaults.deliveryTimeoutSeconds * 1000,
+    servicesOf,
     driverOf: (address) => drivers.open(address, servicesOf(address.agentId)),
     resume: resumeSession,
     warn: bus.warn,
@@ -110,6 +112,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
       configFile: footing.file,
       stateDir,
       stores,
+      hooks: hooksOf(options, given),
       tools: [...shared, ...own],
       builtins: (settings) => [
         ...standaloneTools(config),
@@ -131,6 +134,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
     if (agents.isCustom(id)) {
       for (const address of heldBack.get(id) ?? []) void resumeSession(address);
       heldBack.delete(id);
+      if (given?.onApproval) approvals.announceHeldBack(id);
     }
     return {
       id,

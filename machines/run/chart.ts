@@ -4,6 +4,15 @@ import { ABORTED, DONE, failed } from "../ending.ts";
 import { input } from "../task.ts";
 import { runSetup } from "./setup.ts";
 
+/** For a wait before the message is stored: a run that is stopped meanwhile waits only a moment more. */
+const UNLESS_STOPPED = {
+  initial: "waiting",
+  states: {
+    waiting: { always: { guard: "isStopped", target: "givingUp" } },
+    givingUp: { after: { acceptGrace: "#refused" } },
+  },
+} as const;
+
 /**
  * One message, from `send` until the host has its replies and its result. Its children are the answer
  * (../answer/chart.ts), while the model works, and the delivery (../delivery/chart.ts), all along.
@@ -51,18 +60,30 @@ export const runMachine = runSetup.createMachine({
   states: {
     awaitingLease: {
       description: "For the session's lease, without which nothing is stored.",
-      initial: "waiting",
+      ...UNLESS_STOPPED,
       on: {
-        "lease.held": [{ guard: "hasResult", target: "queued" }, { target: "accepting" }],
+        "lease.held": [
+          { guard: "hasResult", target: "queued" },
+          { guard: "transforms", target: "transforming" },
+          { target: "accepting" },
+        ],
         "lease.failed": [
           { guard: "hasResult", target: "owing", actions: "postponeDelivery" },
           { target: "refused", actions: "noteEnding" },
         ],
         superseded: { guard: "hasResult", target: "leftInStore" },
       },
-      states: {
-        waiting: { always: { guard: "isStopped", target: "givingUp" } },
-        givingUp: { after: { leaseGrace: "#refused" } },
+    },
+
+    transforming: {
+      description: "Awaits the host's transformInput, so that the original text is stored nowhere.",
+      ...UNLESS_STOPPED,
+      invoke: { src: "transform", input },
+      on: {
+        "message.transformed": "accepting",
+        fault: { target: "refused", actions: "noteEnding" },
+        // Storing it will fail.
+        "lease.lost": {},
       },
     },
 

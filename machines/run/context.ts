@@ -16,6 +16,8 @@ export interface RunInput extends Bound {
   readonly timeoutMs?: number;
   /** The time limit of its turn. */
   readonly turnLimitMs: number;
+  /** The host has a `transformInput`, which has not seen this message. */
+  readonly transforms: boolean;
   readonly delivery: DeliveryInput;
 }
 
@@ -58,6 +60,7 @@ export type RunEvent =
   | AnswerOutput
   | { type: "run.settled" }
   | ({ type: "message.accepted"; ending?: Ending; owesReplies?: boolean } & Accepted)
+  | { type: "message.transformed" }
   | { type: "pause.ended" }
   | { type: "lane.entered" }
   | ({ type: "run.recovered" } & Progress)

@@ -28,6 +28,7 @@ export const runSetup = setup({
   actors: {
     answer: answerMachine,
     delivery: deliveryMachine,
+    transform: task<RunContext>("transform"),
     accept: task<RunContext>("accept"),
     awaitPause: task<RunContext>("awaitPause"),
     enterLane: task<RunContext>("enterLane"),
@@ -44,8 +45,8 @@ export const runSetup = setup({
 
   delays: {
     turnLimit: ({ context }) => context.turnLimitMs,
-    /** A lease that is free comes well within this, so a run that is stopped at once is still recorded. */
-    leaseGrace: 250,
+    /** A free lease and a quick hook come well within this, so a run that is stopped at once is still recorded. */
+    acceptGrace: 250,
     closingGrace: 500,
   },
 
@@ -53,6 +54,7 @@ export const runSetup = setup({
     isStopped: ({ context }) => context.ending !== undefined,
     isClosing: ({ context }) => context.isClosing,
     hasResult: ({ context }) => context.hasResult,
+    transforms: ({ context }) => context.transforms,
     isSettled: ({ context }) => context.found === "settled",
     awaitsDecision: ({ context }) => context.found === "awaitingApproval",
     /** A run that was given up on has used its starts, and gets as many again for its result. */

@@ -84,6 +84,7 @@ export const agentSchema = z.strictObject({
   blockStreamingCoalesce: z.strictObject({ idleMs: count.optional() }).optional(),
   timeoutSeconds: seconds.positive().default(3600),
   deliveryTimeoutSeconds: seconds.positive().default(120),
+  hookTimeoutSeconds: seconds.positive().default(30),
   approvalTimeoutSeconds: z
     .number()
     .positive()

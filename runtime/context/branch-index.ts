@@ -1,7 +1,7 @@
 // Where the messages of a transcript's current branch are stored, so that a page of its history reads only its own.
 import type { Located, Spot, TranscriptParts, TranscriptStamp } from "../stores/stores.ts";
 import type { Entry } from "../stores/transcript.ts";
-import { type HistoryItem, type HistoryPage, itemOf, noteHeartbeat, notOnBranch } from "./history.ts";
+import { type HistoryItem, type HistoryPage, itemReader, noteHeartbeat, notOnBranch } from "./history.ts";
 
 /** How many messages are read at once. Some give no item, so a page may need more than its limit. */
 const MIN_BATCH = 16;
@@ -11,10 +11,11 @@ const OFF_BRANCH = -1;
 interface Link {
   readonly id: string;
   readonly spot: Spot;
+  readonly isResult: boolean;
 }
 
 export class BranchIndex {
-  /** The user's and the assistant's, oldest first. */
+  /** Oldest first. */
   readonly #messages: Link[] = [];
   /** For every entry: how many of the messages come before it. */
   readonly #places = new Map<string, number>();
@@ -70,18 +71,20 @@ export class BranchIndex {
   }
 
   /** Undefined if a message is no longer where it was. */
-  async page(parts: TranscriptParts, { before, limit }: HistoryPage): Promise<HistoryItem[] | undefined> {
+  async page(parts: TranscriptParts, { before, limit, toolCalls }: HistoryPage): Promise<HistoryItem[] | undefined> {
     let end = before === undefined ? this.#messages.length : (this.#places.get(before) ?? OFF_BRANCH);
     if (end === OFF_BRANCH) throw notOnBranch(before);
     const items: HistoryItem[] = [];
+    const read = itemReader(this.#heartbeats, toolCalls);
     for (let batch = Math.max(limit, MIN_BATCH); end > 0 && items.length < limit; batch *= 2) {
-      const links = this.#messages.slice(Math.max(0, end - Math.min(batch, MAX_BATCH)), end);
+      const start = Math.max(0, end - Math.min(batch, MAX_BATCH));
+      const links = this.#messages.slice(start, end).filter(({ isResult }) => toolCalls || !isResult);
       const stored = await parts.at(links.map(({ spot }) => spot));
-      end -= links.length;
+      end = start;
       for (let link = links.pop(); link && items.length < limit; link = links.pop()) {
         const entry = stored.pop();
         if (!entry || entry.id !== link.spot.storedId) return undefined;
-        const item = itemOf({ ...entry, id: link.id }, this.#heartbeats);
+        const item = read({ ...entry, id: link.id });
         if (item) items.push(item);
       }
     }
@@ -90,10 +93,10 @@ export class BranchIndex {
 
   #add(entry: Entry, spot: Spot): void {
     const { id } = entry;
-    this.#leaf = { id, spot };
-    this.#places.set(id, this.#messages.length);
     const role = entry.type === "message" && entry.message.role;
-    if (role === "user" || role === "assistant") this.#messages.push(this.#leaf);
+    this.#leaf = { id, spot, isResult: role === "toolResult" };
+    this.#places.set(id, this.#messages.length);
+    if (role === "user" || role === "assistant" || role === "toolResult") this.#messages.push(this.#leaf);
     noteHeartbeat(entry, this.#heartbeats);
   }
 }

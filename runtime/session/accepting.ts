@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ABORTED } from "../../machines/ending.ts";
 import { type Accepted, MAX_STARTS, type RunContext, type RunEvent } from "../../machines/run/context.ts";
+import { KeyedMutex } from "../async/keyed-mutex.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
 import type { StoredRun } from "../stores/stores.ts";
 import { approvalOf } from "./approvals.ts";
@@ -11,11 +12,23 @@ import { faultOf, owedReplies } from "./result.ts";
 import { hasBegun } from "./resumption.ts";
 import { queueModeOf } from "./run-messages.ts";
 import type { Step } from "./task.ts";
+import { transformRequest } from "./transform-input.ts";
 
 export type RunStep = Step<RunContext, RunEvent>;
 
 /** However fast messages keep coming, `collect` waits no more than this many pauses. */
 const MAX_PAUSES = 5;
+
+const transforming = new KeyedMutex<object>();
+
+/** One at a time in a session, so that messages are stored in the order in which they were sent. */
+export async function transform(run: LiveRun, { signal }: RunStep): Promise<RunEvent> {
+  const { session, bindings, feed } = run;
+  run.request = await transforming.run(session, () =>
+    transformRequest(bindings.agent, run.request, feed.origin, signal),
+  );
+  return { type: "message.transformed" };
+}
 
 export async function accept(run: LiveRun, _step: RunStep): Promise<RunEvent> {
   const { session, feed, bindings } = run;

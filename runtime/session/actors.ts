@@ -5,8 +5,9 @@ import type { Recovery } from "../../machines/answer/context.ts";
 import { runMachine } from "../../machines/run/chart.ts";
 import { sessionMachine } from "../../machines/session/chart.ts";
 import { operationMachine } from "../../machines/session/operation.ts";
+import type { Charts } from "../api.ts";
 import { ReactorError } from "../config/error.ts";
-import { accept, awaitPause, enterLane } from "./accepting.ts";
+import { accept, awaitPause, enterLane, transform } from "./accepting.ts";
 import { attempt, chooseProfile, compact, retireProfile } from "./answering.ts";
 import { deliveryLogic } from "./delivery.ts";
 import { acquire, loadBacklog, type Operation, perform, release } from "./leasing.ts";
@@ -17,60 +18,77 @@ import { prepare, recover } from "./preparing.ts";
 import { askApproval, flush, record, redeliver, stopWork, uncountStart, writeOff } from "./recording.ts";
 import { boundTo, task } from "./task.ts";
 
-/** The chart that invoked it hears of an error. A subscriber with no handler for one would end the process. */
-const ignore = () => {};
-
-const answer = answerMachine.provide({
-  actors: {
-    chooseProfile: task(chooseProfile),
-    attempt: task(attempt),
-    compact: task(compact),
-    retireProfile: task(retireProfile),
-  },
-  actions: {
-    follow(args) {
-      const run = boundTo<LiveRun>(args);
-      const self: AnyActorRef = args.self;
-      self.on("recovery", (event: Recovery) => run.feed.emit({ type: "notice", notice: noticeOf(event) }));
-      self.subscribe(({ context }) => {
-        run.answer = context;
-        run.session.show(run);
-      }, ignore);
+const answerLogic = (chart = answerMachine) =>
+  chart.provide({
+    actors: {
+      chooseProfile: task(chooseProfile),
+      attempt: task(attempt),
+      compact: task(compact),
+      retireProfile: task(retireProfile),
     },
-  },
-});
-
-const run = runMachine.provide({
-  actors: {
-    answer,
-    delivery: deliveryLogic(),
-    accept: task(accept),
-    awaitPause: task(awaitPause),
-    enterLane: task(enterLane),
-    recover: task(recover),
-    prepare: task(prepare),
-    flush: task(flush),
-    askApproval: task(askApproval),
-    record: task(record),
-    stopWork: task(stopWork),
-    redeliver: task(redeliver),
-    writeOff: task(writeOff),
-    uncountStart: task(uncountStart),
-  },
-  actions: {
-    follow(args) {
-      const run = boundTo<LiveRun>(args);
-      run.session.follow(run, args.self as ActorRefFrom<typeof runMachine>);
+    actions: {
+      follow(args) {
+        const run = boundTo<LiveRun>(args);
+        const self: AnyActorRef = args.self;
+        self.on("recovery", (event: Recovery) => run.feed.emit({ type: "notice", notice: noticeOf(event) }));
+        self.subscribe({
+          next({ context }) {
+            run.answer = context;
+            run.session.show(run);
+          },
+          // A guard has thrown, which the run hears of. XState leaves a failed actor's children at work.
+          error() {
+            for (const child of Object.values<AnyActorRef>(self.getSnapshot().children))
+              child.send({ type: "xstate.stop" });
+          },
+        });
+      },
     },
-  },
-});
+  });
+
+const runLogic = (charts: Charts) =>
+  runMachine.provide({
+    actors: {
+      answer: answerLogic(charts.answer),
+      delivery: deliveryLogic(charts.delivery),
+      transform: task(transform),
+      accept: task(accept),
+      awaitPause: task(awaitPause),
+      enterLane: task(enterLane),
+      recover: task(recover),
+      prepare: task(prepare),
+      flush: task(flush),
+      askApproval: task(askApproval),
+      record: task(record),
+      stopWork: task(stopWork),
+      redeliver: task(redeliver),
+      writeOff: task(writeOff),
+      uncountStart: task(uncountStart),
+    },
+    actions: {
+      follow(args) {
+        const run = boundTo<LiveRun>(args);
+        run.session.follow(run, args.self as ActorRefFrom<typeof runMachine>);
+      },
+    },
+  });
 
 const operation = operationMachine.provide({
   actors: { perform: task(perform) },
   actions: { reject: (args, { code, message }) => boundTo<Operation>(args).reject(new ReactorError(code, message)) },
 });
 
-export const sessionLogic = sessionMachine.provide({
-  actors: { run, operation, acquire: task(acquire), loadBacklog: task(loadBacklog), release: task(release) },
-  actions: { passOnMessages: (args, { from, to }) => boundTo<LiveSession>(args).passOnMessages(from, to) },
-});
+export type SessionLogic = typeof sessionMachine;
+
+/** Made once for a runtime: a chart that is built for each actor costs ten times the actor. */
+export const sessionLogic = (charts: Charts = {}): SessionLogic =>
+  sessionMachine.provide({
+    actors: {
+      run: runLogic(charts),
+      operation,
+      acquire: task(acquire),
+      loadBacklog: task(loadBacklog),
+      release: task(release),
+    },
+    actions: { passOnMessages: (args, { from, to }) => boundTo<LiveSession>(args).passOnMessages(from, to) },
+  });

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { ThinkLevel } from "../../machines/failure.ts";
-import type { AgentOptions, RuntimeOptions } from "../api.ts";
+import type { AgentOptions, Hooks, RuntimeOptions } from "../api.ts";
 import type { ProfilePool } from "../auth/pool.ts";
 import { createProfilePool } from "../auth/profiles.ts";
 import { settingsFor } from "../config/agent-settings.ts";
@@ -35,6 +35,7 @@ export interface AgentServices {
   readonly prompter: Prompter;
   readonly channels: NonNullable<RuntimeOptions["channels"]>;
   readonly extensions: readonly Extension[];
+  readonly hooks: Hooks;
   /** The thinking levels that models turned out to accept, where that is not what was believed. */
   readonly thinkLevels: Map<string, readonly ThinkLevel[]>;
   readonly refusedFields: RefusedFields;
@@ -46,6 +47,8 @@ export interface AgentSource extends AgentOptions, Pick<RuntimeOptions, "channel
   readonly configFile?: string;
   readonly stateDir: string;
   readonly agentDir?: string;
+  /** The runtime's and the agent's together. */
+  readonly hooks?: Hooks;
   readonly isCustom?: boolean;
   /** False for an agent that is only described in code. */
   readonly isConfigured?: boolean;
@@ -94,6 +97,7 @@ export function createAgentServices(source: AgentSource, resources = new AgentRe
     toolbox: toolbox.offering({ tools: source.tools ?? [], policy: source.toolPolicy, isConfigured }),
     prompter: createPrompter({ settings, agentId: id, identity: source.systemPrompt, warn }),
     extensions: [...config.extensions, ...(source.extensions ?? [])],
+    hooks: source.hooks ?? {},
     thinkLevels: new Map(),
     refusedFields: new RefusedFields(),
   };

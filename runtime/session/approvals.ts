@@ -1,17 +1,17 @@
 // The tool calls that wait for a person, of all sessions. Each is only a row: one timer and one loop serve them all.
-import type { Decision, Run, RuntimeOptions } from "../api.ts";
+import type { Decision, Run } from "../api.ts";
 import { retry } from "../async/retry.ts";
 import { MAX_TIMER_MS, timeout } from "../async/timeout.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
 import type { AskedApproval } from "../stores/approvals.ts";
 import type { Approval } from "../stores/run.ts";
 import type { SessionAddress, Stores } from "../stores/stores.ts";
+import type { AgentServices } from "./agent-services.ts";
 import type { SessionDriver } from "./driver.ts";
 
-interface ApprovalsHost extends Pick<RuntimeOptions, "onApproval"> {
+interface ApprovalsHost {
   readonly stores: Stores;
-  /** How long `onApproval` may take. */
-  readonly timeoutMs: number;
+  servicesOf(agentId: string): AgentServices;
   driverOf(address: SessionAddress): SessionDriver;
   /** Takes up the session's runs that can go on. It never rejects. */
   resume(address: SessionAddress): Promise<unknown>;
@@ -33,6 +33,7 @@ export class Approvals {
   readonly #host: ApprovalsHost;
   readonly #closing = new AbortController();
   readonly #announcing = new Set<string>();
+  #heldBack = new Map<string, AskedApproval[]>();
   #expiry?: { readonly at: number; readonly timer: NodeJS.Timeout };
 
   constructor(host: ApprovalsHost) {
@@ -100,8 +101,17 @@ export class Approvals {
   /** Takes up what the last process left: those that the host was not told of, and those whose time ran out. */
   async resume(): Promise<void> {
     await this.#expire();
-    if (!this.#host.onApproval) return;
-    this.asked((await this.#host.stores.approvals.waiting()).filter(({ announced }) => !announced));
+    const untold = (await this.#host.stores.approvals.waiting()).filter(({ announced }) => !announced);
+    this.#heldBack = Map.groupBy(untold, ({ origin }) => origin.agentId);
+    for (const agentId of [...this.#heldBack.keys()]) this.announceHeldBack(agentId);
+  }
+
+  /** An agent that is described in code may get its `onApproval` only after `resume()`. */
+  announceHeldBack(agentId: string): void {
+    const untold = this.#heldBack.get(agentId);
+    if (!untold || !this.#host.servicesOf(agentId).hooks.onApproval) return;
+    this.#heldBack.delete(agentId);
+    this.asked(untold);
   }
 
   close(): void {
@@ -110,14 +120,19 @@ export class Approvals {
   }
 
   async #announce(approval: AskedApproval): Promise<void> {
-    const { onApproval, stores, timeoutMs, warn } = this.#host;
+    const { servicesOf, stores, warn } = this.#host;
+    const { hooks, settings } = servicesOf(approval.origin.agentId);
+    const { onApproval } = hooks;
     const { signal } = this.#closing;
     if (!onApproval || this.#announcing.has(approval.id)) return;
     this.#announcing.add(approval.id);
-    let tries = 0;
     const tell = async () => {
-      if (tries++ > 0 && (await stores.approvals.get(approval.id))?.decision) return;
-      await timeout(Promise.try(onApproval, approvalOf(approval)), { ms: timeoutMs, signal });
+      const latest = await stores.approvals.get(approval.id);
+      if (!latest || latest.decision) return;
+      await timeout(Promise.try(onApproval, approvalOf(approval)), {
+        ms: settings.deliveryTimeoutSeconds * 1000,
+        signal,
+      });
       await stores.approvals.announced(approval.id);
     };
     const when = (error: unknown) => {

@@ -1,6 +1,6 @@
 // The seam between the sessions that hosts hold and where they run: in this process, or on a cluster's workers.
 import type { SessionState } from "../../machines/state.ts";
-import type { CompactResult, InspectionObserver, ReplyCallback, Run, RuntimeOptions } from "../api.ts";
+import type { AppendedMessage, CompactResult, InspectionObserver, ReplyCallback, Run, RuntimeOptions } from "../api.ts";
 import type { Conversation } from "../context/conversation.ts";
 import type { AskedApproval } from "../stores/approvals.ts";
 import type { RunRequest, RunResult } from "../stores/run.ts";
@@ -20,15 +20,20 @@ export interface Bindings {
   readonly sessionId?: string;
 }
 
+/** What a host can do to a session between two runs. */
+export type Change =
+  | { readonly kind: "reset" }
+  | { readonly kind: "delete" }
+  | { readonly kind: "branch"; readonly entryId: string }
+  | { readonly kind: "append"; readonly message: AppendedMessage };
+
 export interface SessionDriver {
   readonly state: SessionState;
   /** The request has passed `checkRequest`. */
   send(request: RunRequest, bindings: Bindings): Run;
   compact(request: RunRequest, bindings: Bindings, instructions: string | undefined): Promise<CompactResult>;
   abort(): Promise<void>;
-  reset(): Promise<void>;
-  delete(): Promise<void>;
-  branch(entryId: string): Promise<void>;
+  change(change: Change): Promise<void>;
   prewarm(): Promise<void>;
   /** Takes up the runs that are not settled. */
   resume(): Promise<Run[]>;
@@ -53,7 +58,7 @@ export interface SessionDrivers {
   close(timeoutMs: number): Promise<void>;
 }
 
-export interface DriverHost extends Pick<RuntimeOptions, "onBlockReply" | "onResult"> {
+export interface DriverHost extends Pick<RuntimeOptions, "onBlockReply" | "onResult" | "charts"> {
   readonly stores: Stores;
   readonly bus: EventBus;
   /** Awaited where a run has ended, before its result is stored. It never rejects. */

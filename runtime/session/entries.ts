@@ -14,6 +14,7 @@ import type {
   ToolCallPart,
   ToolResultMessage,
 } from "../stores/transcript.ts";
+import { type BranchMark, branchedFor } from "./host-entries.ts";
 
 type MessageEntry = Extract<Entry, { type: "message" }>;
 
@@ -23,13 +24,15 @@ export function messageEntry(message: Message, run: RunMark): EntryBody {
 
 /** `fileNotes` tell the model of the request's files. */
 export function userEntry(request: RunRequest, text = request.prompt, fileNotes: readonly string[] = []): EntryBody {
-  const { id, senderName, senderId, trigger = "user", receivedAt, images, files } = request;
+  const { id, senderName, senderId, messageId, trigger = "user", receivedAt, images, files } = request;
   const sender = senderName ?? senderId;
   const words = /\S/.test(text) ? text : `[${files?.length ? "A file" : "An image"}, with no text.]`;
   const content = [words, ...fileNotes].map(textPart);
   const mark = {
     id,
     ...(sender != null && { sender: String(sender) }),
+    ...(senderId != null && { senderId: String(senderId) }),
+    ...(messageId && { messageId }),
     ...(trigger !== "user" && { trigger }),
     ...(images?.length && { images: images.length }),
     ...(files?.length && { files: files.map(({ name }) => name) }),
@@ -95,7 +98,8 @@ export function hasRecorded({ entries }: Conversation, runId: string): boolean {
     entry.type === "message" &&
     entry.message.role !== "toolResult" &&
     (entry.run?.id === runId || entry.run?.merged?.includes(runId));
-  return entries.findLast(isItsOwn) !== undefined;
+  const regenerates = (mark?: BranchMark) => mark?.runId === runId && mark.kind === "regenerate";
+  return entries.findLast((entry) => isItsOwn(entry) || regenerates(branchedFor(entry))) !== undefined;
 }
 
 /** The id of the other run that has answered this run's message, in whole or in part. */

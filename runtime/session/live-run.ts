@@ -20,6 +20,7 @@ import type { RunFeed } from "./run-feed.ts";
 import { RunMessages } from "./run-messages.ts";
 import { Stopwatch } from "./stopwatch.ts";
 import { ToolCalls } from "./tool-calls.ts";
+import { hasInputToTransform } from "./transform-input.ts";
 
 /** What `prepare` makes ready for the answer. */
 export interface Prepared {
@@ -86,7 +87,8 @@ export class LiveRun {
       timeoutMs: deliveryTimeoutSeconds * 1000,
     };
     const turnLimitMs = timeoutMs ?? timeoutSeconds * 1000;
-    return { id: this.id, runId, timeoutMs, turnLimitMs, delivery, bindings: () => this };
+    const transforms = !this.stored && hasInputToTransform(this.bindings.agent, this.request);
+    return { id: this.id, transforms, runId, timeoutMs, turnLimitMs, delivery, bindings: () => this };
   }
 
   get onBlockReply(): ReplyCallback | undefined {

@@ -9,11 +9,13 @@ import type { CompactResult, Run } from "../api.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
 import type { Conversation } from "../context/conversation.ts";
 import type { Mirrored } from "../pi/agent-session.ts";
+import type { AskedApproval } from "../stores/approvals.ts";
 import type { RunRequest, RunResult } from "../stores/run.ts";
 import type { SessionAddress, StoredRun } from "../stores/stores.ts";
-import { sessionLogic } from "./actors.ts";
+import type { SessionLogic } from "./actors.ts";
 import type { AgentServices } from "./agent-services.ts";
-import type { Bindings, DriverHost, SessionDriver } from "./driver.ts";
+import { makeChange, openTranscript } from "./changes.ts";
+import type { Bindings, Change, DriverHost, SessionDriver } from "./driver.ts";
 import { endedRun, refusedRun } from "./ended-run.ts";
 import { isBackground, type Lanes } from "./lanes.ts";
 import { addBacklog, type Operation } from "./leasing.ts";
@@ -30,6 +32,7 @@ import { CLOCK } from "./task.ts";
 const RECENT_RUNS = 8;
 
 export interface SessionHost extends DriverHost {
+  readonly logic: SessionLogic;
   readonly lanes: Lanes;
   /** Told of each actor of the session chart before it has done anything. */
   onActor(actor: AnyActorRef): void;
@@ -45,13 +48,13 @@ export class LiveSession implements SessionDriver {
   /** Serves the runs that come with no bindings. */
   agent: AgentServices;
   /** There is none while the session only waits for approvals. */
-  actor?: Actor<typeof sessionLogic>;
+  actor?: Actor<SessionLogic>;
   /** It holds the lease, or has something that needs it. */
   isBusy = false;
   lastMessageAt = 0;
   /** By their ids in the queue. */
   readonly #runs = new Map<string, LiveRun>();
-  readonly #recent = new Map<string, RunResult>();
+  readonly recent = new Map<string, RunResult>();
   readonly #follower = new RunFollower(this);
   #entries = 0;
   #isSuspended = false;
@@ -115,39 +118,19 @@ export class LiveSession implements SessionDriver {
   async abort(): Promise<void> {
     const open = this.#open;
     for (const run of open) run.stop(ABORTED);
-    await Promise.all([...open.map(({ feed }) => feed.run.result), this.#refuseApprovals(() => this.resume())]);
+    await Promise.all([...open.map(({ feed }) => feed.run.result), this.refuseApprovals(() => this.resume())]);
   }
 
-  reset(): Promise<void> {
-    return this.operate(async () => {
-      await this.#refuseApprovals(() => addBacklog(this));
-      await this.record.restart(await this.#workspaceRoot());
-    });
+  change(change: Change): Promise<void> {
+    const isDeletion = change.kind === "delete";
+    if (isDeletion) for (const run of this.#open) run.stop(ABORTED);
+    return this.operate(() => makeChange(this, change), { kind: isDeletion ? "delete" : "operation" });
   }
 
-  branch(entryId: string): Promise<void> {
-    return this.operate(async () => this.record.branch(entryId, await this.#workspaceRoot()));
-  }
-
+  /** It waits for no run: one that is under way, or in the backlog, loads the transcript itself. */
   async prewarm(): Promise<void> {
-    const open = async () => (await this.record.open(await this.#workspaceRoot())).forEach(this.host.bus.warn);
     await this.operate(async () => {}, { needsTurn: false });
-    if (this.#open.length === 0) await this.operate(open);
-  }
-
-  delete(): Promise<void> {
-    for (const run of this.#open) run.stop(ABORTED);
-    const erase = async () => {
-      const { record } = this;
-      await this.#refuseApprovals(() => addBacklog(this));
-      await record.forget();
-      await record.store.erase(record.lease);
-      await this.agent.toolbox.closeSession(this.address.key, { erase: true });
-      for (const { actor } of this.runs) actor?.send({ type: "superseded" });
-      this.parked.endAll(ABORTED);
-      this.#recent.clear();
-    };
-    return this.operate(erase, { kind: "delete" });
+    if (this.#open.length === 0) await this.operate(() => openTranscript(this));
   }
 
   async resume(): Promise<Run[]> {
@@ -163,7 +146,7 @@ export class LiveSession implements SessionDriver {
   }
 
   run(id: string): Run | undefined {
-    const result = this.#recent.get(id);
+    const result = this.recent.get(id);
     return (this.#find(id) ?? this.parked.get(id))?.feed.run ?? (result && endedRun(result, this.host.bus));
   }
 
@@ -257,9 +240,9 @@ export class LiveSession implements SessionDriver {
   }
 
   remember(result: RunResult): void {
-    this.#recent.delete(result.runId);
-    this.#recent.set(result.runId, result);
-    if (this.#recent.size > RECENT_RUNS) this.#recent.delete(this.#recent.keys().next().value ?? "");
+    this.recent.delete(result.runId);
+    this.recent.set(result.runId, result);
+    if (this.recent.size > RECENT_RUNS) this.recent.delete(this.recent.keys().next().value ?? "");
   }
 
   /** The transcript as pi's extensions see it. They may write between runs too. */
@@ -272,12 +255,10 @@ export class LiveSession implements SessionDriver {
     });
   }
 
-  /** Refuses the calls that wait for approval, of one run or of all, and resolves once their runs have ended. */
-  async #refuseApprovals(resume: () => Promise<unknown>, runId?: string): Promise<void> {
+  /** Refuses the calls that wait for approval, and resolves once their runs have ended. */
+  async refuseApprovals(resume: () => Promise<unknown>, which = (_approval: AskedApproval) => true): Promise<void> {
     const { approvals } = this.host.stores;
-    const waiting = (await approvals.waiting(this.address)).filter(
-      ({ origin }) => (runId ?? origin.runId) === origin.runId,
-    );
+    const waiting = (await approvals.waiting(this.address)).filter(which);
     if (waiting.length === 0) return;
     await Promise.all(waiting.map(({ id }) => approvals.decide(id, { approved: false, aborted: true })));
     await resume();
@@ -305,9 +286,10 @@ export class LiveSession implements SessionDriver {
   #feedFor(request: RunRequest, agent = this.agent): RunFeed {
     const feed = new RunFeed(originOf(agent.id, this.address.key, request), this.host.bus, () => {
       if (this.parked.get(request.id)?.feed !== feed) return this.runs.find((run) => run.feed === feed)?.stop(ABORTED);
-      this.#refuseApprovals(() => this.resume(), request.id).catch((error) =>
-        feed.warn(`The run was not aborted: ${messageOf(error)}`),
-      );
+      this.refuseApprovals(
+        () => this.resume(),
+        ({ origin }) => origin.runId === request.id,
+      ).catch((error) => feed.warn(`The run was not aborted: ${messageOf(error)}`));
     });
     return feed;
   }
@@ -327,9 +309,9 @@ export class LiveSession implements SessionDriver {
     (this.actor ?? this.#wake()).send(event);
   }
 
-  #wake(): Actor<typeof sessionLogic> {
+  #wake(): Actor<SessionLogic> {
     const id = sessionIdOf(this.address.agentId, this.address.key);
-    const actor = createActor(sessionLogic, { id, clock: CLOCK, input: { bindings: () => this } });
+    const actor = createActor(this.host.logic, { id, clock: CLOCK, input: { bindings: () => this } });
     this.actor = actor;
     actor.subscribe((snapshot) => {
       this.#follower.sessionStepped();
@@ -348,9 +330,5 @@ export class LiveSession implements SessionDriver {
     if (!this.isIdle) return;
     this.actor?.stop();
     this.actor = undefined;
-  }
-
-  async #workspaceRoot(): Promise<string> {
-    return (await this.agent.toolbox.workspace(this.address.key)).root;
   }
 }

@@ -1,6 +1,7 @@
 // The options that each call takes. A misspelt one would be ignored, and with it perhaps a restriction.
 import type { AgentOptions, RuntimeOptions, SendOptions } from "../api.ts";
 import { refuseUnknown } from "../config/unknown-options.ts";
+import { HOOK_NAMES } from "./hooks.ts";
 
 /** It does not compile unless the names are exactly those of `Options`. */
 function namesOf<Options>() {
@@ -12,9 +13,13 @@ function namesOf<Options>() {
 const OPTION_NAMES = {
   createRuntime: namesOf<RuntimeOptions>()([
     ...(["config", "stateDir", "tools", "channels", "extensions", "inspect"] as const),
-    ...(["onBlockReply", "onResult", "onApproval", "approveToolCall"] as const),
+    ...(["onBlockReply", "onResult", "approveToolCall", "charts"] as const),
+    ...HOOK_NAMES,
   ]),
-  agent: namesOf<AgentOptions>()(["workspace", "systemPrompt", "model", "auth", "tools", "toolPolicy", "budget"]),
+  agent: namesOf<AgentOptions>()([
+    ...(["workspace", "systemPrompt", "model", "auth", "tools", "toolPolicy", "budget"] as const),
+    ...HOOK_NAMES,
+  ]),
   send: namesOf<SendOptions>()([
     ...(["messageId", "currentMessageId", "context", "chat", "senderId", "senderName", "senderIsOwner"] as const),
     ...([

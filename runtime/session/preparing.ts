@@ -12,6 +12,8 @@ import { unrecordedText, userEntry } from "./entries.ts";
 import type { LiveRun, Prepared } from "./live-run.ts";
 import { ModelCaller } from "./model-caller.ts";
 import { modelChain } from "./model-chain.ts";
+import { closeOpenCalls } from "./open-calls.ts";
+import { goBack } from "./redo.ts";
 import { ReplyStream } from "./reply-stream.ts";
 import { brokenEnding, progressOf, takenInBy } from "./resumption.ts";
 import { RunBriefings } from "./run-briefings.ts";
@@ -40,11 +42,14 @@ export async function recover(run: LiveRun, { context }: RunStep): Promise<RunEv
 }
 
 export async function prepare(run: LiveRun, { context, signal }: RunStep): Promise<RunEvent> {
-  const { request, feed, bindings, messages, compaction: manual } = run;
-  const { record } = run.session;
   await run.countStart();
   const workspace = await open(run);
-  const asks = !manual && (!run.stored || progressOf(record.conversation, run) === "unasked");
+  const { request, feed, bindings, messages, compaction: manual } = run;
+  const { record } = run.session;
+  const asks =
+    !manual &&
+    request.redo?.kind !== "regenerate" &&
+    (!run.stored || progressOf(record.conversation, run) === "unasked");
   if (run.stored) {
     signal.throwIfAborted();
     run.outbox.resume();
@@ -78,9 +83,10 @@ async function open(run: LiveRun): Promise<Workspace> {
   const { request, feed, bindings } = run;
   const { record } = run.session;
   const workspace = await bindings.agent.toolbox.workspace(record.key, bindings.workspaceDir, request.familyRoot);
+  if (!run.hasBegun) await goBack(run);
   for (const repair of await record.open(workspace.root, bindings.sessionId)) feed.warn(repair);
   run.hasBegun = true;
-  await run.tools.closeOthers();
+  await closeOpenCalls(record, request.id);
   return workspace;
 }
 

@@ -5,10 +5,11 @@ import { inspect } from "node:util";
 import { THINK_LEVELS } from "../../machines/failure.ts";
 import type { ReplySettings } from "../../streams/reply.ts";
 import { checkReplySettings } from "../../streams/settings.ts";
-import type { SendOptions } from "../api.ts";
+import type { AppendedMessage, SendOptions } from "../api.ts";
 import { checkedFiles } from "../attachments/check-files.ts";
 import type { AgentSettings } from "../config/agents.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
+import { refuseUnknown } from "../config/unknown-options.ts";
 import { checkImages } from "../sandbox/images.ts";
 import type { Origin, RunOptions, RunRequest } from "../stores/run.ts";
 import type { SessionAddress } from "../stores/stores.ts";
@@ -46,7 +47,7 @@ export function requestOf(
   return {
     ...stored,
     messageId,
-    ...(messageId && typeof prompt === "string" && { digest: hash("sha256", prompt, "base64url") }),
+    ...(messageId && typeof prompt === "string" && { digest: digestOf(prompt) }),
     id,
     prompt,
     receivedAt: Date.now(),
@@ -87,6 +88,11 @@ export function otherMessage({ messageId }: RunRequest): ReactorError {
   );
 }
 
+/** Enough to tell an edit. It is of the words before any masking, so it is kept short: many texts share each. */
+function digestOf(prompt: string): string {
+  return hash("sha256", prompt).slice(0, 6);
+}
+
 function idFor(sessionId: string, messageId: string): string {
   return createHash("sha256")
     .update(JSON.stringify([sessionId, messageId]))
@@ -113,10 +119,8 @@ export function checkControls(options: SendOptions): void {
 export function checkRequest(request: RunRequest, settings: AgentSettings): void {
   const { prompt, images, files } = request;
   if (typeof prompt !== "string") throw refuse(`The prompt must be a string, not ${typeof prompt}.`, "empty_prompt");
-  if (prompt.length > MAX_PROMPT_CHARS) {
-    throw refuse(`The prompt has ${prompt.length} characters; the limit is ${MAX_PROMPT_CHARS}.`, "prompt_too_long");
-  }
-  if (!/\S/.test(prompt) && !images?.length && !files?.length)
+  checkLength(prompt);
+  if (!/\S/.test(prompt) && !images?.length && !files?.length && request.redo?.kind !== "regenerate")
     throw refuse("The prompt is empty. Give some text, an image or a file.", "empty_prompt");
   for (const [name, choices] of Object.entries(CHOICES)) {
     const value = request[name as keyof typeof CHOICES];
@@ -130,6 +134,20 @@ export function checkRequest(request: RunRequest, settings: AgentSettings): void
   } catch (error) {
     throw refuse(messageOf(error));
   }
+}
+
+export function checkAppended(message: AppendedMessage): void {
+  refuseUnknown(message, ["role", "text", "author"]);
+  const { role, text, author } = message;
+  if (role !== "user" && role !== "assistant") throw refuse(`role must be user or assistant, not ${inspect(role)}.`);
+  if (author !== undefined && typeof author !== "string") throw refuse("author must be a string.");
+  if (typeof text !== "string" || !/\S/.test(text)) throw refuse("The message has no text.", "empty_prompt");
+  checkLength(text);
+}
+
+function checkLength({ length }: string): void {
+  if (length <= MAX_PROMPT_CHARS) return;
+  throw refuse(`The prompt has ${length} characters; the limit is ${MAX_PROMPT_CHARS}.`, "prompt_too_long");
 }
 
 /** The request with copies of its `context` and its files, since the host may go on to change its own. */

@@ -32,7 +32,7 @@ export class RunFeed {
   hasEnded = false;
   #signal?: AbortSignal;
   readonly #sessionId: string;
-  readonly origin: Origin;
+  origin: Origin;
   readonly bus: EventBus;
 
   constructor(origin: Origin, bus: EventBus, abort: () => void) {

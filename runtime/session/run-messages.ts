@@ -4,7 +4,7 @@ import { deliverFiles } from "../attachments/deliver-files.ts";
 import { contextLimits, estimateTokens } from "../context/window.ts";
 import type { RunInput } from "../pi/extension-hooks.ts";
 import type { QueueMode, RunOptions, RunRequest } from "../stores/run.ts";
-import type { EntryBody, RunMark } from "../stores/transcript.ts";
+import type { Entry, EntryBody, RunMark } from "../stores/transcript.ts";
 import type { Briefing } from "./briefing.ts";
 import { answeredBy, hasRecorded, userEntry } from "./entries.ts";
 import { isBackground } from "./lanes.ts";
@@ -15,6 +15,8 @@ import { failureOf } from "./result.ts";
 export class RunMessages {
   /** The messages that it interrupted, which the model is still to see. */
   interrupted: readonly RunRequest[] = [];
+  /** The message that it edits, whose files go with the new text. */
+  replaced?: Extract<Entry, { type: "message" }>;
   readonly #run: LiveRun;
   readonly #merged: string[] = [];
   #screened?: RunInput;
@@ -103,6 +105,12 @@ export class RunMessages {
 
   /** A message with files is never merged, so it comes with the briefing of the run that stores it. */
   async #entry(request: RunRequest, prompt: string, signal: AbortSignal, briefing?: Briefing): Promise<EntryBody> {
+    const { message, run: mark } = (request.redo && this.replaced) ?? {};
+    if (mark?.files && Array.isArray(message?.content)) {
+      const notes = message.content.slice(1).flatMap((part) => (part.type === "text" ? part.text : []));
+      const files = mark.files.map((name) => ({ name, data: "", mimeType: "" }));
+      return userEntry({ ...request, files }, prompt, notes);
+    }
     if (!briefing || !request.files?.length) return userEntry(request, prompt);
     const { ready, feed, bindings } = this.#run;
     const { model, fixedTokens } = briefing;

@@ -1,17 +1,27 @@
 import { concat, defer, filter, map, of } from "rxjs";
-import type { CompactResult, Run, SendOptions, Session } from "../api.ts";
+import type { AppendedMessage, CompactResult, Run, SendOptions, Session, SessionExport } from "../api.ts";
 import { ReactorError } from "../config/error.ts";
-import { checkedPage, type HistoryItem, latestOf } from "../context/history.ts";
+import { checkedPage, type HistoryItem, type HistoryPage, latestOf } from "../context/history.ts";
 import { storedHistory } from "../context/history-pager.ts";
-import type { RunRequest } from "../stores/run.ts";
+import type { Redo, RunRequest } from "../stores/run.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import type { AgentServices } from "./agent-services.ts";
 import type { Bindings, DriverHost, SessionDriver, SessionDrivers } from "./driver.ts";
 import { refusedRun } from "./ended-run.ts";
 import { repliesOf } from "./event-bus.ts";
+import { exportSession } from "./export.ts";
 import { freeCallersSlot } from "./lanes.ts";
-import { checkControls, checkRequest, requestOf, withOwnData, withoutNulls } from "./request.ts";
+import {
+  checkAppended,
+  checkControls,
+  checkRequest,
+  originOf,
+  requestOf,
+  withOwnData,
+  withoutNulls,
+} from "./request.ts";
 import { sessionIdOf } from "./run-feed.ts";
+import { transformMessage } from "./transform-input.ts";
 
 export interface HandleHost extends DriverHost {
   readonly drivers: SessionDrivers;
@@ -41,9 +51,21 @@ export class SessionHandle implements Session {
     this.#host = host;
   }
 
-  send(prompt: string, given?: SendOptions): Run {
+  send(prompt: string, options?: SendOptions): Run {
+    return this.start(prompt, options);
+  }
+
+  regenerate({ entryId, ...options }: Parameters<Session["regenerate"]>[0] = {}): Run {
+    return this.start("", { ...options, queueMode: "followup" }, { kind: "regenerate", entryId });
+  }
+
+  edit(entryId: string, text: string, options?: SendOptions): Run {
+    return this.start(text, { ...options, queueMode: "followup" }, { kind: "edit", entryId: String(entryId) });
+  }
+
+  protected start(prompt: string, given?: SendOptions, redo?: Redo): Run {
     const options = withoutNulls(given);
-    const request = this.#request(prompt, options);
+    const request = { ...this.#request(prompt, options), ...(redo && { redo }) };
     const { signal, onBlockReply } = options;
     try {
       checkControls(options);
@@ -74,27 +96,42 @@ export class SessionHandle implements Session {
   }
 
   async reset(): Promise<void> {
-    await this.#driver.reset();
+    await this.#driver.change({ kind: "reset" });
     await this.#host.onReset?.(this.#address);
   }
 
   async delete(): Promise<void> {
-    await Promise.all([this.#driver.delete(), this.#host.onDelete?.(this.#address)]);
+    await Promise.all([this.#driver.change({ kind: "delete" }), this.#host.onDelete?.(this.#address)]);
   }
 
   async branch(entryId: string): Promise<void> {
-    await this.#driver.branch(entryId);
+    await this.#driver.change({ kind: "branch", entryId: String(entryId) });
+  }
+
+  async append(given: AppendedMessage): Promise<void> {
+    checkAppended(given);
+    const agent = this.#agent;
+    const origin = originOf(this.agentId, this.key, this.#request("", { senderName: given.author }));
+    // With no hook it joins the queue at once, and so ahead of whatever the host does next.
+    const { text } = agent.hooks.transformInput ? await transformMessage(agent, { text: given.text }, origin) : given;
+    const message = { role: given.role, text, author: given.author };
+    checkAppended(message);
+    await this.#driver.change({ kind: "append", message });
+  }
+
+  export(): Promise<SessionExport> {
+    return exportSession(this.#host.stores, this.#address);
   }
 
   async prewarm(): Promise<void> {
     await this.#driver.prewarm();
   }
 
-  async history(options: { before?: string; limit?: number } = {}): Promise<HistoryItem[]> {
+  async history(options: Partial<HistoryPage> = {}): Promise<HistoryItem[]> {
     const page = checkedPage(options);
     const { drivers, stores } = this.#host;
     const inMemory = page.before === undefined ? drivers.peek(this.#address)?.conversation?.() : undefined;
-    return (inMemory && latestOf(inMemory, page.limit)) ?? storedHistory(stores, this.#address, page);
+    return (inMemory && latestOf(inMemory, page)) ?? storedHistory(stores, this.#address, page);
   }
 
   run(id: string): Run | undefined {

@@ -6,7 +6,8 @@ import { RequestView } from "../context/request.ts";
 import type { Mirrored } from "../pi/agent-session.ts";
 import type { PiAgent } from "../pi/pi-agent.ts";
 import type { Lease, SessionStore } from "../stores/stores.ts";
-import type { EntryBody, TranscriptHeader } from "../stores/transcript.ts";
+import type { Entry, EntryBody, TranscriptHeader } from "../stores/transcript.ts";
+import { BRANCH, type BranchMark } from "./host-entries.ts";
 
 /** A session's stored state: the lease on it, and the part of its transcript that is kept in memory. */
 export class SessionRecord {
@@ -96,14 +97,16 @@ export class SessionRecord {
   }
 
   /** A leaf is whatever was stored last, so a branch is made durable by a marker that hangs from the older entry. */
-  async branch(entryId: string, cwd: string): Promise<void> {
+  async branch(entryId: string | null, cwd: string, data?: BranchMark): Promise<readonly Entry[]> {
     const { entries } = await this.store.transcript.open(this.lease, this.#header(cwd));
-    if (!entries.some((entry) => entry.id === entryId)) {
+    if (entryId !== null && !entries.some((entry) => entry.id === entryId)) {
       throw new ReactorError("unknown_entry", `The session has no entry "${entryId}". history() lists the ids.`);
     }
     const place = { id: randomUUID(), parentId: entryId, timestamp: new Date().toISOString() };
-    await this.store.transcript.append(this.lease, [{ type: "custom", customType: "pi-reactor.branch", ...place }]);
+    const marker: Entry = { type: "custom", customType: BRANCH, data, ...place };
+    await this.store.transcript.append(this.lease, [marker]);
     await this.forget();
+    return [...entries, marker];
   }
 
   /** Lets go of all that is in memory. */

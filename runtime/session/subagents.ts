@@ -87,7 +87,9 @@ export class Subagents {
         const keys = (await family.descendants(agentId, parent)).filter((key) => !deleted.has(key));
         if (keys.length === 0) break;
         await Promise.all(
-          keys.map((key) => this.host.drivers.open({ agentId, key }, this.servicesOf(agentId)).delete()),
+          keys.map((key) =>
+            this.host.drivers.open({ agentId, key }, this.servicesOf(agentId)).change({ kind: "delete" }),
+          ),
         );
         for (const key of keys) deleted.add(key);
       }

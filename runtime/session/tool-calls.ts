@@ -1,21 +1,13 @@
 // A run's tool calls: each is recorded as started before it runs, so that none runs twice, and some wait for approval.
-import { createHash } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { unansweredCalls } from "../context/conversation.ts";
 import type { AskedApproval, Approval as StoredApproval } from "../stores/approvals.ts";
-import type { StoredRun } from "../stores/stores.ts";
-import type { AssistantMessage, EntryBody, ToolCallPart, ToolResultMessage } from "../stores/transcript.ts";
+import type { AssistantMessage, EntryBody, RunMark, ToolCallPart, ToolResultMessage } from "../stores/transcript.ts";
 import type { ToolScope } from "../tools/tool.ts";
 import { callsEntry, lastCaller, messageEntry } from "./entries.ts";
 import type { LiveRun } from "./live-run.ts";
+import { callKey, callsEntryId, errorResult, hasStarted, NOT_RUN, OUTCOME_UNKNOWN, WAITS } from "./open-calls.ts";
 import { faultOf } from "./result.ts";
-
-const OUTCOME_UNKNOWN =
-  "The outcome of this call is unknown: the run was stopped while it may have been running. It was not run again. " +
-  "Check what it did before you repeat it.";
-const NOT_RUN = "This call was not run: the run ended first.";
-const WAITS =
-  "This call has not run: it still waits for a person's approval. Do not call it again. You will get its result if it is approved.";
 
 type Call = Parameters<NonNullable<ToolScope["startCall"]>>[0];
 
@@ -43,10 +35,16 @@ export class ToolCalls {
 
   /** The rows to store for the calls that need a decision. They carry the bill, which the run takes up again. */
   get approvals(): AskedApproval[] {
-    const { feed, calls, bindings } = this.#run;
+    const { feed, calls, bindings, session } = this.#run;
     const createdAt = Date.now();
     const expiresAt = createdAt + bindings.agent.settings.approvalTimeoutSeconds * 1000;
-    const shared = { entryId: this.#entryId, origin: feed.origin, createdAt, expiresAt, calls };
+    const shared = {
+      entryId: callsEntryId(session.record.conversation),
+      origin: feed.origin,
+      createdAt,
+      expiresAt,
+      calls,
+    };
     return Array.from(this.#asked.values(), ({ id, name, params }) => ({
       id: this.#keyOf(id),
       callId: id,
@@ -54,22 +52,6 @@ export class ToolCalls {
       args: params,
       ...shared,
     }));
-  }
-
-  /** Gives a result to each call that another run left without one. */
-  async closeOthers(): Promise<void> {
-    const { session, request } = this.#run;
-    const { conversation, store } = session.record;
-    const open = unansweredCalls(conversation);
-    const runId = open.length > 0 ? lastCaller(conversation)?.run?.id : request.id;
-    if (runId === request.id) return;
-    const other = runId === undefined ? undefined : await store.inbox.get(runId);
-    const textFor = ({ id }: ToolCallPart) => {
-      const approval = other?.approvals?.find((asked) => asked.id === this.#keyOf(id, runId));
-      if (!approval || hasStarted(other, approval.id)) return OUTCOME_UNKNOWN;
-      return approval.decision?.approved === false || other?.result ? NOT_RUN : WAITS;
-    };
-    await session.record.append(open.map((call) => this.#errorEntry(call, textFor(call))));
   }
 
   /** Takes up the calls that the run had stored before a crash or a decision. Only one that never began will be made. */
@@ -146,8 +128,7 @@ export class ToolCalls {
   }
 
   resultEntry(result: ToolResultMessage): EntryBody {
-    const approval = this.#approvalFor(result.toolCallId)?.id;
-    return messageEntry(result, { id: this.#run.request.id, ...(approval && { approval }) });
+    return messageEntry(result, this.#markFor(result.toolCallId));
   }
 
   /** A result for each call that has none, as the run ends. */
@@ -159,16 +140,13 @@ export class ToolCalls {
     });
   }
 
-  /** The entry in which the model made the calls that are open. */
-  get #entryId(): string {
-    const entry = lastCaller(this.#run.session.record.conversation);
-    return entry?.run?.repeats ?? entry?.id ?? "";
+  #keyOf(callId: string): string {
+    return callKey(this.#run.session.record.conversation, this.#run.request.id, callId);
   }
 
-  /** Names a call for good, and is its approval's id. Its own id will not do, as some servers use one again and again. */
-  #keyOf(callId: string, runId = this.#run.request.id): string {
-    const call = JSON.stringify([runId, this.#entryId, callId]);
-    return createHash("sha256").update(call).digest("hex").slice(0, 24);
+  #markFor(callId: string): RunMark {
+    const approval = this.#approvalFor(callId)?.id;
+    return { id: this.#run.request.id, ...(approval && { approval }) };
   }
 
   #approvalFor(callId: string): StoredApproval | undefined {
@@ -184,15 +162,9 @@ export class ToolCalls {
     return approvals.filter(({ id, entryId }) => entryId === approvals.at(-1)?.entryId && !isAnswered(id));
   }
 
-  #errorEntry({ id: toolCallId, name: toolName }: ToolCallPart, text: string): EntryBody {
-    const result = { toolCallId, toolName, content: [{ type: "text" as const, text }], isError: true };
-    return this.resultEntry({ role: "toolResult", ...result, timestamp: Date.now() });
+  #errorEntry(call: ToolCallPart, text: string): EntryBody {
+    return errorResult(call, text, this.#markFor(call.id));
   }
-}
-
-/** Of a run that an earlier version stored, any call may have. */
-function hasStarted(stored: StoredRun | undefined, key: string): boolean {
-  return stored !== undefined && (stored.startedTools?.includes(key) ?? true);
 }
 
 function refusalOf(approval: StoredApproval | undefined): string | undefined {

@@ -1,5 +1,6 @@
 import type { CompactResult, Run, SendOptions, Session } from "../api.ts";
 import { ReactorError } from "../config/error.ts";
+import type { Redo } from "../stores/run.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import type { Agents } from "./agents.ts";
 import { refusedRun } from "./ended-run.ts";
@@ -20,8 +21,8 @@ export class UnknownAgentSession extends SessionHandle {
     this.#agents = agents;
   }
 
-  override send(prompt: string, options?: SendOptions): Run {
-    if (this.#agents.isKnown(this.agentId)) return super.send(prompt, options);
+  protected override start(prompt: string, options?: SendOptions, redo?: Redo): Run {
+    if (this.#agents.isKnown(this.agentId)) return super.start(prompt, options, redo);
     return refusedRun(requestOf(this, false, prompt, withoutNulls(options)), this, this.#host.bus, this.#refusal());
   }
 

@@ -4,6 +4,7 @@ import { MAX_TIMER_MS } from "../async/timeout.ts";
 import { messageOf } from "../config/error.ts";
 import type { Config } from "../config/schema.ts";
 import type { SessionAddress } from "../stores/stores.ts";
+import { sessionLogic } from "./actors.ts";
 import type { AgentServices } from "./agent-services.ts";
 import type { DriverHost, SessionDrivers } from "./driver.ts";
 import { Inspection } from "./inspection.ts";
@@ -35,6 +36,7 @@ export class WarmSessions implements SessionDrivers {
     this.#inspection = new Inspection(host.bus, () => this.#sessions.flatMap(({ actor }) => actor ?? []));
     this.#host = {
       ...host,
+      logic: sessionLogic(host.charts),
       lanes: new Lanes(),
       onActor: (actor) => this.#inspection.add(actor),
       onActivity: (session) => this.#noteActivity(session),

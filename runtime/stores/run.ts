@@ -66,7 +66,14 @@ export interface RunOptions extends ReplySettings {
   readonly currentMessageId?: string;
 }
 
+/** Which of the user's messages a run goes back to, to replace it or to answer it again. By default, the last. */
+export interface Redo {
+  readonly kind: "edit" | "regenerate";
+  readonly entryId?: string;
+}
+
 export interface RunRequest extends RunOptions {
+  readonly redo?: Redo;
   readonly id: string;
   readonly prompt: string;
   readonly receivedAt: number;
@@ -76,6 +83,13 @@ export interface RunRequest extends RunOptions {
   readonly resumable: boolean;
   /** Its agent was given options in code, so it must not be resumed until it is given them again. */
   readonly needsAgent?: boolean;
+}
+
+/** The terms of a run, for another that follows from it. What is left out is named, so no limit is dropped by oversight. */
+export function lastingOptions(request: RunRequest): RunOptions {
+  const { id, prompt, digest, receivedAt, resumable, redo, ...options } = request;
+  const { messageId, currentMessageId, images, files, timeoutMs, ...lasting } = options;
+  return lasting;
 }
 
 /** Which message a reply, a result or a tool call belongs to. */

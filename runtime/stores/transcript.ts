@@ -73,6 +73,11 @@ export interface RunMark {
   id: string;
   /** On a user message: who wrote it, as the model is told. */
   sender?: string;
+  senderId?: string;
+  messageId?: string;
+  /** The host added the message, so `id` is no run's. */
+  appended?: boolean;
+  author?: string;
   /** On a user message: how many images were attached. They are kept apart, and only for a few turns. */
   images?: number;
   /** On a user message: the names of its files. The parts after its first tell the model of them. */
@@ -93,6 +98,8 @@ export interface RunMark {
   repeats?: string;
   /** On a tool result: the approval that its call waited for. */
   approval?: string;
+  /** On a tool result: it only says that the call still waits for approval. */
+  standIn?: boolean;
 }
 
 export type EntryBody =

@@ -5,7 +5,7 @@ import type { SessionState } from "../../../machines/state.ts";
 import type { CompactResult, Run } from "../../api.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
 import type { AgentServices } from "../../session/agent-services.ts";
-import type { Bindings, DriverHost, SessionDriver } from "../../session/driver.ts";
+import type { Bindings, Change, DriverHost, SessionDriver } from "../../session/driver.ts";
 import { endedRun } from "../../session/ended-run.ts";
 import { failureOf } from "../../session/result.ts";
 import { digest } from "../../stores/postgres/database.ts";
@@ -88,15 +88,11 @@ export class RemoteSession implements SessionDriver {
     await Promise.all([...own, ...open].map((run) => run.job.feed.run.result));
   }
 
-  async reset(): Promise<void> {
-    await this.#errand({ kind: "reset" });
+  async change(change: Change): Promise<void> {
+    await (change.kind === "delete" ? this.#delete() : this.#errand(change));
   }
 
-  async branch(entryId: string): Promise<void> {
-    await this.#errand({ kind: "branch", entryId });
-  }
-
-  async delete(): Promise<void> {
+  async #delete(): Promise<void> {
     const { follower, inOrder } = this.setting;
     const erased = follower.runsOf(this.#id);
     const done = this.#errand({ kind: "delete" }).then(() => {

@@ -1,14 +1,13 @@
 // What a session is asked to do besides answering. An errand waits in line with the runs, and a worker does it.
 import type { CompactResult } from "../../api.ts";
+import type { Change } from "../../session/driver.ts";
 import type { Database } from "../../stores/postgres/database.ts";
 import { sessionRow } from "../../stores/postgres/leases.ts";
 import type { RunRequest } from "../../stores/run.ts";
 import type { SessionAddress } from "../../stores/stores.ts";
 
 export type Errand =
-  | { readonly kind: "reset" | "delete" }
-  | { readonly kind: "branch"; readonly entryId: string }
-  | { readonly kind: "compact"; readonly request: RunRequest; readonly instructions?: string };
+  Change | { readonly kind: "compact"; readonly request: RunRequest; readonly instructions?: string };
 
 export interface Outcome {
   readonly compacted?: CompactResult;

@@ -215,8 +215,7 @@ export class Tenure implements Hold {
 
   async #perform({ id, errand, caller }: OpenErrand, live: LiveSession, signal: AbortSignal, lack: unknown) {
     const { bus, relay } = this.setting;
-    if (errand.kind === "branch") await live.branch(errand.entryId);
-    else if (errand.kind !== "compact") await live[errand.kind]();
+    if (errand.kind !== "compact") await live.change(errand);
     if (errand.kind !== "compact") return {} satisfies Outcome;
     if (lack) throw lack;
     const relaying = bus

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Job } from "../../stores/jobs.ts";
-import type { RunOptions } from "../../stores/run.ts";
+import { lastingOptions, type RunOptions } from "../../stores/run.ts";
 import { type BuiltinTool, type ToolScope, textResult } from "../tool.ts";
 import { formatTime, leastInterval, MIN_INTERVAL_MS, readTiming, type When } from "./schedule.ts";
 import type { Scheduler } from "./scheduler.ts";
@@ -117,9 +117,7 @@ export function cronTool(scheduler: Scheduler, userTimezone?: string): BuiltinTo
 function authored(prompt: string | undefined, scope: ToolScope): { prompt: string; options: RunOptions } {
   if (!prompt?.trim()) throw new Error("A job needs a prompt.");
   if (prompt.length > MAX_PROMPT_CHARS) throw new Error(`A job's prompt may have ${MAX_PROMPT_CHARS} characters.`);
-  // What belongs to this one message is named and left out, so that no limit is dropped by oversight.
-  const { id, prompt: _, digest, receivedAt, resumable, ...options } = scope.request;
-  const { messageId, currentMessageId, images, files, timeoutMs, lane, ...lasting } = options;
+  const { lane: _lane, ...lasting } = lastingOptions(scope.request);
   return { prompt, options: { ...lasting, senderIsOwner: scope.isOwner } };
 }
 

@@ -1,4 +1,4 @@
-import type { RunOptions, RunRequest, RunResult } from "../../stores/run.ts";
+import { lastingOptions, type RunOptions, type RunRequest, type RunResult } from "../../stores/run.ts";
 import type { ToolScope } from "../tool.ts";
 
 const MAX_RESULT_CHARS = 20_000;
@@ -17,10 +17,8 @@ export function outcomeOf({ status, payloads, error }: RunResult): string {
 
 /** The options of the parent's run that will hear the result: the same chat and rights as the run that asked. */
 export function announceOptions({ request, isOwner }: ToolScope): RunOptions {
-  const { id, prompt, digest, receivedAt, resumable, ...options } = request;
-  const { messageId, currentMessageId, images, files, timeoutMs, ...lasting } = options;
   return {
-    ...lasting,
+    ...lastingOptions(request),
     senderIsOwner: isOwner,
     trigger: "session",
     queueMode: "followup",

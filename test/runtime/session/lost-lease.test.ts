@@ -49,7 +49,7 @@ test("a process that lost its lease while it waited in approveToolCall does not 
   const { session, restart, stateDir } = await startBot({
     tools: [pay],
     steps: [{ toolCalls: [{ name: "pay" }] }, "Paid."],
-    approveToolCall: () => (asked.open(), opened.then(() => true)),
+    approveToolCall: () => Promise.try(asked.open).then(() => opened.then(() => true)),
   });
   const stale = session.send("Pay");
   await asked.opened;
@@ -67,7 +67,7 @@ test("a call that had not begun at a restart is asked about again and made, with
   const { session, runtime, restart, provider } = await startBot({
     tools: [pay],
     steps: [{ toolCalls: [{ name: "pay" }] }],
-    approveToolCall: () => (asked.open(), new Promise(() => {})),
+    approveToolCall: () => new Promise(asked.open),
   });
   session.send("Pay");
   await asked.opened;

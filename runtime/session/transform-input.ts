@@ -1,0 +1,42 @@
+import type { InputMessage } from "../api.ts";
+import { timeout } from "../async/timeout.ts";
+import { messageOf, ReactorError } from "../config/error.ts";
+import type { Origin, RunRequest } from "../stores/run.ts";
+import type { AgentServices } from "./agent-services.ts";
+import { checkRequest, withOwnData } from "./request.ts";
+
+/** The message as the host's `transformInput` leaves it. One that throws, or gives no message in time, refuses it. */
+export async function transformMessage(
+  { hooks, settings }: AgentServices,
+  message: InputMessage,
+  origin: Origin,
+  signal?: AbortSignal,
+): Promise<InputMessage> {
+  if (!hooks.transformInput) return message;
+  try {
+    const transforming = Promise.try(hooks.transformInput, message, origin);
+    const given = await timeout(transforming, { ms: settings.hookTimeoutSeconds * 1000, ref: true, signal });
+    if (typeof given?.text !== "string") throw new Error("It must give a message, such as { ...message, text }.");
+    return given;
+  } catch (cause) {
+    throw new ReactorError("rejected", `transformInput refused the message: ${messageOf(cause)}`, { cause });
+  }
+}
+
+export async function transformRequest(
+  agent: AgentServices,
+  request: RunRequest,
+  origin: Origin,
+  signal?: AbortSignal,
+): Promise<RunRequest> {
+  if (!hasInputToTransform(agent, request)) return request;
+  const message = { text: request.prompt, images: request.images, files: request.files };
+  const { text: prompt, images, files } = await transformMessage(agent, message, origin, signal);
+  const transformed = { ...request, prompt, images, files };
+  checkRequest(transformed, agent.settings);
+  return withOwnData(transformed);
+}
+
+export function hasInputToTransform({ hooks }: AgentServices, { trigger, redo }: RunRequest): boolean {
+  return hooks.transformInput !== undefined && trigger !== "compaction" && redo?.kind !== "regenerate";
+}
