@@ -31,6 +31,8 @@ export class WhatsAppServer extends PlatformServer {
   readonly recipients: string[] = [];
   failure?: Response;
   private webhookPort = 0;
+  /** A press is a message of the user's too. */
+  private readonly pressIds = new Set<string>();
   private readonly uploads = new Map<string, { name: string; type: string; data: Buffer }>();
 
   override async start() {
@@ -68,7 +70,9 @@ export class WhatsAppServer extends PlatformServer {
 
   press(shown: Shown, label: string, { to }: Chat) {
     const interactive = { type: "button_reply", button_reply: { id: this.buttonOf(shown, label), title: label } };
-    void this.notify({ messages: [{ id: this.newId(), from: to, type: "interactive", interactive }] });
+    const id = this.newId();
+    this.pressIds.add(id);
+    void this.notify({ messages: [{ id, from: to, type: "interactive", interactive }] });
   }
 
   notify(value: object, phone_number_id = PHONE) {
@@ -131,7 +135,8 @@ export class WhatsAppServer extends PlatformServer {
     const content = fields[type];
     if (recipient) this.recipients.push(recipient);
     if (fields.typing_indicator) {
-      if (!this.incoming.some(({ id }) => id === fields.message_id)) this.refuse("typing answers a user's message");
+      const isUsers = this.pressIds.has(fields.message_id) || this.incoming.some(({ id }) => id === fields.message_id);
+      if (!isUsers) this.refuse("typing answers a user's message");
       return { success: ++this.typingCount > 0 };
     }
     if (type === "reaction") {
