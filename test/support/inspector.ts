@@ -49,7 +49,7 @@ export async function openPage(context: TestContext, url: string) {
   await page.goto(url);
   const shows = (selector: string, text: string | RegExp) =>
     page.locator(selector, { hasText: text }).first().waitFor();
-  const lights = (state: string) => page.locator(`.state.active[data-state=${state}]`).waitFor();
+  const lights = (id: string) => page.locator(`.active[data-state="${id}"]`).waitFor({ state: "attached" });
   return { page, requests, frames, shows, lights };
 }
 

@@ -5,15 +5,16 @@ import type { Arrow, Graph, State } from "./graph.ts";
 export const TYPE = { state: 19, label: 16, lineHeight: 16 };
 
 /** ELK breaks ties at random, and some outcomes are a sixth larger than others. */
-const SEEDS = [1, 2, 3, 4, 5, 6];
+const SEEDS = [1, 2, 3];
 
-const FLEXIBILITY = "elk.layered.nodePlacement.networkSimplex.nodeFlexibility";
+/** Labels beside the state that they leave are the easiest to find, but stand in a wide row where many leave one state. */
+const LABEL_PLACES = ["source", "bottom"] as const;
+type LabelPlace = (typeof LABEL_PLACES)[number];
 
 const SPACING = {
   "elk.spacing.nodeNode": "10",
   "elk.spacing.edgeNode": "8",
   "elk.spacing.edgeEdge": "8",
-  "elk.layered.edgeLabels.centerLabelPlacementStrategy": "HEAD_LAYER",
   "elk.spacing.edgeLabel": "2",
   "elk.spacing.portPort": "16",
   "elk.spacing.portsSurrounding": "[top=18,left=18,bottom=18,right=18]",
@@ -22,7 +23,7 @@ const SPACING = {
   "elk.layered.spacing.edgeEdgeBetweenLayers": "8",
   "elk.layered.nodePlacement.strategy": "NETWORK_SIMPLEX",
   // A state with many arrows grows wide enough for them to run straight.
-  [`${FLEXIBILITY}.default`]: "NODE_SIZE",
+  "elk.layered.nodePlacement.networkSimplex.nodeFlexibility.default": "NODE_SIZE",
 };
 
 const OPTIONS = {
@@ -35,38 +36,37 @@ const OPTIONS = {
   ...SPACING,
 };
 
-/** The most compact of a few layouts. Nodes have their state's name as id, and edges their arrow's index. */
+/** The most compact of a few layouts. Nodes have their state's id, and edges their arrow's index. */
 export async function layOut({ states, arrows }: Graph): Promise<ElkNode> {
   const engine = new elk.default();
-  const attempt = (seed: number) =>
+  const attempt = (seed: number, place: LabelPlace) =>
     engine.layout<ElkNode>({
       id: "(root)",
       layoutOptions: { ...OPTIONS, "elk.randomSeed": String(seed) },
-      children: states.map((state) => nodeOf(state, 0)),
-      edges: arrows.map(edgeOf),
+      children: states.map(nodeOf),
+      edges: arrows.map((arrow, index) => edgeOf(arrow, index, place)),
     });
   // A page has less width to spare than height.
   const cost = ({ width = 0, height = 0 }: ElkNode) => width * width * height;
-  return (await Promise.all(SEEDS.map(attempt))).reduce((best, next) => (cost(next) < cost(best) ? next : best));
+  const layouts = await Promise.all(LABEL_PLACES.flatMap((place) => SEEDS.map((seed) => attempt(seed, place))));
+  return layouts.reduce((best, next) => (cost(next) < cost(best) ? next : best));
 }
 
-function nodeOf({ name, children, isInitial }: State, depth: number): ElkNode {
-  const title = widthOf(name, TYPE.state * 1.1);
-  if (children.length === 0) {
-    const leaf = { id: name, width: title + (isInitial ? 38 : 22), height: 40 };
-    // ELK cannot stretch a state towards arrows from outside its group, so the innermost are given room outright.
-    return depth < 2 ? leaf : { ...leaf, width: 220, layoutOptions: { [FLEXIBILITY]: "NONE" } };
-  }
-  // Arrows come into a small group all along its top, so its title stands beside its states.
-  const padding = `[top=${depth > 0 ? 12 : 16},left=${depth > 0 ? title + 22 : 12},bottom=12,right=12]`;
-  const layoutOptions = { ...SPACING, "elk.padding": padding };
-  return { id: name, layoutOptions, children: children.map((child) => nodeOf(child, depth + 1)) };
+function nodeOf({ id, name, children, isInitial }: State): ElkNode {
+  const title = widthOf(name, TYPE.state * 1.1) + (isInitial ? 38 : 22);
+  if (children.length === 0) return { id, width: title, height: 40 };
+  // Arrows come into a group all along its top, so its title stands beside its states.
+  const layoutOptions = { ...SPACING, "elk.padding": `[top=12,left=${title},bottom=12,right=12]` };
+  return { id, layoutOptions, children: children.map(nodeOf) };
 }
 
 /** A return is laid out backwards, so that the diagram reads downwards in the order of the source. */
-function edgeOf({ from, to, isReturn, lines }: Arrow, index: number): ElkExtendedEdge {
+function edgeOf({ from, to, isReturn, lines }: Arrow, index: number, place: LabelPlace): ElkExtendedEdge {
   const width = Math.max(0, ...lines.map(({ text }) => widthOf(text, TYPE.label))) + 6;
-  const layoutOptions = { "elk.edgeLabels.inline": "true" };
+  const layoutOptions = {
+    "elk.edgeLabels.inline": "true",
+    "elk.layered.edgeLabels.centerLabelPlacementStrategy": isReturn || place === "bottom" ? "HEAD_LAYER" : "TAIL_LAYER",
+  };
   const label = { text: "label", width, height: lines.length * TYPE.lineHeight + 5, layoutOptions };
   const [upper, lower] = isReturn ? [to, from] : [from, to];
   return { id: String(index), sources: [upper], targets: [lower], labels: lines.length > 0 ? [label] : [] };

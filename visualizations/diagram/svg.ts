@@ -8,6 +8,7 @@ const HEAD = { length: 7, halfWidth: 3.5 };
 
 const palette = (paper: string, group: string, box: string, line: string, ink: string, guard: string) => `
 .paper{fill:${paper}} .group>rect{fill:${group};stroke:${line};stroke-opacity:.5} .state>rect{fill:${box};stroke:${line}}
+.final>rect{stroke-width:3} .any>rect{fill:none;stroke:${line};stroke-dasharray:2 4}
 text,circle{fill:${ink}} .guard{fill:${guard}} .line{stroke:${line}} .head{fill:${line}} .label>rect{fill:${group}} .outer>rect{fill:${paper}}`;
 
 /** It brings its own background, so it is legible even where the page's theme is not the system's. */
@@ -15,16 +16,16 @@ const STYLE = `${palette("#ffffff", "#f6f8fa", "#ffffff", "#818b98", "#1f2328", 
 @media (prefers-color-scheme:dark){${palette("#0d1117", "#151b23", "#262f3c", "#717b88", "#e6edf3", "#79b8ff")}}
 `;
 
-/** A machine's diagram. The inspector lights it by its `data-state`, `data-from` and `data-to` attributes. */
+/** A machine's diagram. The inspector lights it by its `data-chart`, `data-state`, `data-from` and `data-to` attributes. */
 export async function diagramOf(machine: AnyStateMachine): Promise<string> {
   const graph = graphOf(machine);
   const root = await layOut(graph);
   const [width, height] = [round(root.width), round(root.height)];
   const edges = new Map(root.edges?.map((edge) => [edge.id, edge]));
-  const isOuter = ({ from, to }: Arrow) => graph.states.some(({ name }) => name === from || name === to);
+  const isOuter = ({ from, to }: Arrow) => graph.states.some(({ id }) => id === from || id === to);
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${height}" width="${width}" height="${height}" role="img"`,
-    ` aria-label="The ${escaped(machine.id)} statechart" text-anchor="middle"`,
+    ` aria-label="The ${escaped(machine.id)} statechart" data-chart="${escaped(machine.id)}" text-anchor="middle"`,
     ` font-family="Helvetica,Arial,'Liberation Sans',sans-serif">`,
     `<style>${STYLE}</style>`,
     `<rect class="paper" width="${width}" height="${height}" rx="10"/>`,
@@ -34,19 +35,19 @@ export async function diagramOf(machine: AnyStateMachine): Promise<string> {
   ].join("\n");
 }
 
-function drawState({ name, description, isInitial, children }: State, parent: ElkNode): string {
-  const node = parent.children?.find(({ id }) => id === name);
-  if (!node) throw new Error(`The state ${name} was not laid out.`);
+function drawState({ id, name, kind, description, isInitial, children }: State, parent: ElkNode): string {
+  const node = parent.children?.find((child) => child.id === id);
+  if (!node) throw new Error(`The state ${id} was not laid out.`);
   const { x, y, width, height } = boxOf(node);
-  const isGroup = children.length > 0;
+  const isGroup = kind === "group";
   const place = isGroup
-    ? `x="${x + 12}" y="${y + 26}" text-anchor="start"`
+    ? `x="${x + (isInitial ? 26 : 12)}" y="${y + 26.5}" text-anchor="start"`
     : `x="${round(x + width / 2 + (isInitial ? 7 : 0))}" y="${y + height / 2 + 6.5}"`;
   return [
-    `<g class="${isGroup ? "group" : "state"}" data-state="${escaped(name)}">`,
+    `<g class="${kind === "final" ? "state final" : kind}" data-state="${escaped(id)}">`,
     description ? `<title>${escaped(description)}</title>` : "",
-    rect(node, 8),
-    isInitial && !isGroup ? `<circle cx="${x + 15}" cy="${y + height / 2}" r="3.5"/>` : "",
+    rect(node, kind === "final" ? height / 2 : 8),
+    isInitial ? `<circle cx="${x + 15}" cy="${y + 20}" r="3.5"/>` : "",
     `<text ${place} font-size="${TYPE.state}" font-weight="600">${escaped(name)}</text>`,
     ...children.map((child) => `\n${drawState(child, node)}`),
     "</g>",

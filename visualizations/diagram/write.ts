@@ -1,6 +1,6 @@
-// `npm run diagrams`: draws the session chart again, after a change to it.
+// `npm run diagrams`: draws the charts again, after a change to one.
 import { writeFile } from "node:fs/promises";
-import { sessionMachine } from "../../machines/index.ts";
+import { CHARTS } from "../charts.ts";
 import { diagramOf } from "./svg.ts";
 
-await writeFile("visualizations/session.svg", await diagramOf(sessionMachine));
+for (const chart of CHARTS) await writeFile(`visualizations/${chart.id}.svg`, await diagramOf(chart));

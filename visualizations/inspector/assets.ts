@@ -1,6 +1,7 @@
 import { readdir, readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, extname, join } from "node:path";
+import { CHARTS } from "../charts.ts";
 
 export interface Asset {
   readonly type: string;
@@ -24,9 +25,10 @@ export async function loadAssets(base: string): Promise<Map<string, Asset>> {
       if (type) assets.set(base + name, { type, body: await read(folder, name) });
     }
   }
-  // The page colours the diagram itself.
-  const chart = (await read("visualizations/session.svg")).replace(/<style>.*<\/style>/s, "");
+  // The page colours the diagrams itself.
+  const diagrams = await Promise.all(CHARTS.map(({ id }) => read(`visualizations/${id}.svg`)));
+  const charts = diagrams.join("").replace(/<style>.*?<\/style>/gs, "");
   const page = await read("visualizations/inspector/static/index.html");
-  const body = page.replaceAll('="./', `="${base}`).replace("<!-- chart -->", () => chart);
+  const body = page.replaceAll('="./', `="${base}`).replace("<!-- charts -->", () => charts);
   return assets.set("/", { type: "text/html", body });
 }

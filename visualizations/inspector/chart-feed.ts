@@ -1,15 +1,27 @@
-// Turns XState's inspection events into steps of the chart, each with its transition, event and context.
+// Turns XState's inspection events into the transitions of a session's actors, each with its event and context.
 import { createInspector, type StatelyInspectionEvent } from "@statelyai/inspect";
-import { type AnyActorRef, type AnyTransitionDefinition, createActor, type InspectionEvent } from "xstate";
-import { type SessionSnapshot, sessionMachine, stateOf } from "../../machines/index.ts";
+import {
+  type AnyActorRef,
+  type AnyMachineSnapshot,
+  type AnyTransitionDefinition,
+  createActor,
+  type EventObject,
+  type InspectionEvent,
+  isMachineSnapshot,
+  type StateValue,
+} from "xstate";
+import { stateOf } from "../../machines/index.ts";
+import { CHARTS, eventName, guardName, idOf } from "../charts.ts";
 import type { Fact } from "./protocol.ts";
 
 export interface ChartStep {
   readonly agentId: string;
   readonly key: string;
-  /** Empty once the chart is idle. */
+  /** Empty for the session's own chart, and an operation's. */
   readonly runId: string;
-  readonly fact: Extract<Fact, { type: "state" }>;
+  readonly fact: Extract<Fact, { type: "transition" }>;
+  /** The session's state as hosts know it, if this is a run that was found in mid-turn. */
+  readonly state?: string;
 }
 
 /** The default of 10 cuts off the transitions of the innermost states. */
@@ -17,12 +29,12 @@ const DEFINITION_DEPTH = 32;
 
 /**
  * The inspector's own `inspect` observer sets a timer for each event and copies each snapshot whole. Calling it directly
- * costs far less, and keeps the chart's steps in order with the runtime's other events.
+ * costs far less, and keeps the charts' steps in order with the runtime's other events. What it gives is plain JSON, so
+ * no context's `bindings` is in it.
  */
 export class ChartFeed {
   #converted?: StatelyInspectionEvent;
-  /** By actor id. A subscriber to one session can make another step in the middle of its own. */
-  readonly #taken = new Map<string, AnyTransitionDefinition>();
+  readonly #seen = new WeakSet<AnyActorRef>();
   readonly #stately = createInspector(
     {
       send: (event) => {
@@ -32,46 +44,53 @@ export class ChartFeed {
     { serializationDepthLimit: DEFINITION_DEPTH },
   );
 
-  /** Whether the session's chart is between choosing a transition and telling its snapshot. */
-  isStepping(agentId: string, key: string): boolean {
-    return [...this.#taken.keys()].map(sessionOf).some((session) => session.agentId === agentId && session.key === key);
-  }
-
+  /** An actor's first step is the state that it is found in, which is not its initial one if it was there before us. */
   read(inspected: InspectionEvent): ChartStep | undefined {
-    if (inspected.actorRef.sessionId !== inspected.rootId) return undefined;
     const actor = inspected.actorRef as AnyActorRef;
-    const chosen = inspected.type === "@xstate.microstep" && inspected._transitions.find(({ target }) => target);
-    if (chosen) this.#taken.set(actor.id, chosen);
-    if (inspected.type !== "@xstate.snapshot") return undefined;
-
-    const taken = this.#taken.get(actor.id);
-    this.#taken.delete(actor.id);
-    const { status, value, context } = inspected.snapshot as SessionSnapshot;
-    const state = stateOf({ value });
-    const joinedMidRun = inspected.event.type === "xstate.init" && state !== "idle";
-    if (!taken && !joinedMidRun) return undefined;
-
-    this.#stately.snapshot(actor, { status, value, context }, { event: inspected.event });
-    const inspection = this.#converted?.type === "@xstate.snapshot" ? this.#converted : undefined;
-    const guard = typeof taken?.guard === "string" ? taken.guard : undefined;
-    return {
-      ...sessionOf(actor.id),
-      runId: "",
-      fact: { type: "state", state, source: taken?.source.key, guard, inspection },
-    };
+    if (inspected.type === "@xstate.microstep") {
+      const taken = inspected._transitions.find(({ target }) => target);
+      return taken && this.#step(actor, inspected.snapshot, inspected.event, taken);
+    }
+    const isFirst = "event" in inspected && inspected.event.type === "xstate.init" && !this.#seen.has(actor);
+    return isFirst ? this.#step(actor, actor.getSnapshot(), inspected.event) : undefined;
   }
 
-  /** The event that tells Stately's view of the chart. */
-  announcement(): object {
-    const actor = createActor(sessionMachine);
-    const { status, value, context } = actor.getSnapshot();
-    this.#stately.actor(actor, { status, value, context });
-    return { ...this.#converted };
+  /** By chart, the event that tells Stately's view of it. */
+  announcements(): Record<string, object> {
+    const announce = (chart: (typeof CHARTS)[number]) => {
+      this.#stately.actor(createActor(chart), { status: "active" });
+      return { ...this.#converted };
+    };
+    return Object.fromEntries(CHARTS.map((chart) => [chart.id, announce(chart)]));
+  }
+
+  #step(actor: AnyActorRef, snapshot: unknown, event: EventObject, taken?: AnyTransitionDefinition) {
+    if (!isMachineSnapshot(snapshot)) return undefined;
+    this.#seen.add(actor);
+    const { status, value, context, machine } = snapshot as AnyMachineSnapshot;
+    this.#stately.snapshot(actor, { status, value, context }, { event });
+    const fact: ChartStep["fact"] = {
+      type: "transition",
+      state: [machine.id, ...pathOf(value)].join("."),
+      source: taken && idOf(taken.source),
+      event: taken && eventName(taken.eventType),
+      guard: taken?.guard && guardName(taken.guard),
+      inspection: this.#converted?.type === "@xstate.snapshot" ? this.#converted : undefined,
+    };
+    const runId: string = context.runId ?? actor._parent?.getSnapshot()?.context.runId ?? "";
+    const state = !taken && snapshot.hasTag("turn") ? stateOf(snapshot) : undefined;
+    return { ...sessionOf(actor), runId, fact, state };
   }
 }
 
-/** An actor's id is `agent/key`, with any `/` in the agent's id escaped. */
-function sessionOf(actorId: string) {
-  const slash = actorId.indexOf("/");
-  return { agentId: decodeURIComponent(actorId.slice(0, slash)), key: actorId.slice(slash + 1) };
+/** No chart has parallel states, so one path leads to the active state. */
+function pathOf(value: StateValue = {}): string[] {
+  return typeof value === "string" ? [value] : Object.entries(value).flatMap(([key, inner]) => [key, ...pathOf(inner)]);
+}
+
+/** The root actor's id is `agent/key`, with any `/` in the agent's id escaped. */
+function sessionOf({ id, _parent: parent }: AnyActorRef): Pick<ChartStep, "agentId" | "key"> {
+  if (parent) return sessionOf(parent);
+  const slash = id.indexOf("/");
+  return { agentId: decodeURIComponent(id.slice(0, slash)), key: id.slice(slash + 1) };
 }

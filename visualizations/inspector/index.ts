@@ -11,7 +11,7 @@ export interface InspectorOptions {
   readonly port?: number;
   /** Random by default. With a fixed port and token, an open page finds its way back after a restart. */
   readonly token?: string;
-  /** Adds a button that shows a session's chart in Stately's hosted view, or in a copy of it at this address. */
+  /** Adds a button that shows a session's charts in Stately's hosted view, or in a copy of it at this address. */
   readonly stately?: boolean | string;
 }
 
@@ -40,7 +40,7 @@ export async function startInspector(runtime: InspectedRuntime, options: Inspect
 
   const recorder = new Recorder(runtime);
   try {
-    const hosted = hostedUrl ? { url: hostedUrl, actor: recorder.chart.announcement() } : undefined;
+    const hosted = hostedUrl ? { url: hostedUrl, actors: recorder.chart.announcements() } : undefined;
     const server = await serve(port, token, (socket) => new Viewer(socket, runtime, recorder, hosted));
     return {
       url: server.url,

@@ -1,6 +1,6 @@
 // What the server and its page say to each other. The page is compiled against this too, so it imports nothing.
 
-/** `@statelyai/inspect`'s account of one step of the chart. */
+/** `@statelyai/inspect`'s account of one step of a chart. */
 interface Inspection {
   readonly event: { readonly type: string };
   readonly snapshot: object;
@@ -9,11 +9,14 @@ interface Inspection {
 export type Fact =
   | { readonly type: "queued"; readonly trigger: string }
   | { readonly type: "started" }
-  /** Of a chart in another process, only `state` is known. */
+  /** The session's state as hosts know it. Of charts in another process, nothing more is known. */
+  | { readonly type: "state"; readonly state: string }
+  /** `state` and `source` are ids, such as `run.running.answering`. An actor's first has only `state`. */
   | {
-      readonly type: "state";
+      readonly type: "transition";
       readonly state: string;
       readonly source?: string;
+      readonly event?: string;
       readonly guard?: string;
       readonly inspection?: Inspection;
     }
@@ -76,10 +79,10 @@ export interface Profile {
   readonly cooldowns: readonly { readonly model?: string; readonly reason: string; readonly until: number }[];
 }
 
-/** Where Stately's view is, and the `@xstate.actor` event that gives it the chart. */
+/** Where Stately's view is, and the `@xstate.actor` events that give it the charts, by their ids. */
 export interface HostedView {
   readonly url: string;
-  readonly actor: object;
+  readonly actors: Readonly<Record<string, object>>;
 }
 
 /** What has changed since the page last asked. */

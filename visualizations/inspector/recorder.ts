@@ -43,7 +43,9 @@ export class Recorder {
         if (!step) return;
         const at = Date.now();
         const session = this.history.session(step.agentId, step.key, at);
-        this.#record(session, step.fact, at, step.runId || this.#activityOf(session).runId);
+        this.#record(session, step.fact, at, step.runId);
+        // No event will tell of the state that a session was in before the inspector started.
+        if (step.state && step.state !== session.row.state) this.#record(session, { type: "state", state: step.state }, at, step.runId);
       }),
     ];
   }
@@ -65,8 +67,6 @@ export class Recorder {
       if (event.type === "notice") this.warn(event.notice.text);
       return;
     }
-    // The chart's own account, which says more, is about to follow.
-    if (event.type === "state" && this.chart.isStepping(agentId, sessionKey)) return;
     if (!this.#agents.has(agentId)) this.#learnSecrets(agentId);
     const session = this.history.session(agentId, sessionKey, at);
     const activity = this.#activityOf(session);

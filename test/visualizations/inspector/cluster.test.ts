@@ -18,10 +18,10 @@ test("a cluster's caller shows a worker's run, its deltas and its cooldowns, and
   const { page, shows, lights, frames } = await openPage(context, (await inspect(runtime)).url);
   session.send("Which key?");
   await shows("#summary", "Rotated");
-  await lights("attempting");
+  await lights("answer.calling.attempting");
   open();
   await shows("#summary", "Run answered");
-  await lights("idle");
+  await lights("session.idle");
   await shows("#cooling-count", "1");
   await page.keyboard.press("3");
   await shows(".deltas", "The key is [redacted] today.");

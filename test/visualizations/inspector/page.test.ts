@@ -1,24 +1,29 @@
 import { readFileSync } from "node:fs";
 import { Subject } from "rxjs";
 import { expect, test } from "vitest";
+import { CHARTS } from "../../../visualizations/charts.ts";
 import { gate, startBot, toolNamed } from "../../support/bot.ts";
 import { inspect, openPage, saveRecording } from "../../support/inspector.ts";
 import { startSite } from "../../support/site.ts";
 
+const ATTEMPTING = "answer.calling.attempting";
+const COMPACTING = "answer.calling.compacting";
+const CHOOSING = "answer.choosingProfile";
+
 const STATES_BACKWARDS = [
-  ["recording", "delivering"],
-  ["delivering", "attempting"],
-  ["attempting", "choosingProfile"],
-  ["choosingProfile", "failingOver"],
-  ["failingOver", "calling"],
-  ["attempting", "choosingProfile"],
-  ["choosingProfile", "compacting"],
-  ["compacting", "choosingProfile"],
-  ["choosingProfile", "attempting"],
-  ["attempting", "choosingProfile"],
-  ["choosingProfile", "rotatingAuth"],
-  ["rotatingAuth", "calling"],
-];
+  ["run.recording", "run.running.delivering"],
+  ["run.running.delivering", "run.running.answering"],
+  [ATTEMPTING, CHOOSING],
+  [CHOOSING, "answer.failingOver"],
+  ["answer.failingOver", "answer.calling"],
+  [ATTEMPTING, CHOOSING],
+  [CHOOSING, COMPACTING],
+  [COMPACTING, CHOOSING],
+  [CHOOSING, ATTEMPTING],
+  [ATTEMPTING, CHOOSING],
+  [CHOOSING, "answer.rotatingAuth"],
+  ["answer.rotatingAuth", "answer.calling"],
+] as const;
 
 test.for([
   ["the charts are in this process", {}],
@@ -47,12 +52,12 @@ test.for([
       { text: "<think>Hm.</think>All is well here.", hold: answer.opened },
     );
     session.send("Go on");
-    await lights("compacting");
+    await lights(COMPACTING);
     await shows("#session-list", "compacting");
     await shows("#summary", "scripted:home");
     summary.open();
     await shows("#summary", "scripted/spare");
-    await lights("attempting");
+    await lights(ATTEMPTING);
     answer.open();
     await shows("#summary", "Run answered");
 
@@ -78,23 +83,23 @@ test.for([
     for (const [state, from] of STATES_BACKWARDS) {
       await page.keyboard.press("Shift+ArrowLeft");
       await lights(state);
-      expect(await page.locator(".arrow.last").evaluate(({ dataset }) => [dataset.to, dataset.from])).toEqual([
-        state,
-        from,
-      ]);
+      await page.locator(`.arrow.last[data-to="${state}"][data-from="${from}"]`).waitFor({ state: "attached" });
     }
     await page.click("#back");
-    await lights("attempting");
+    await lights(ATTEMPTING);
     await shows("#summary", /scripted:work.*rate_limit/);
     await page.click("#follow");
-    await lights("idle");
+    await lights("session.idle");
     expect(requests.filter((request) => new URL(request).origin !== new URL(url).origin)).toEqual([]);
   },
 );
 
-test("no text in the chart overlaps other text, or leaves its box", async (context) => {
+test("no text in any chart overlaps other text, or leaves its box", async (context) => {
   const { page } = await openPage(context, (await inspect((await startBot()).runtime)).url);
-  const boxes = await page.locator(".state, .label, .group > text").evaluateAll((elements) =>
+  for (const { id } of CHARTS) {
+  await page.click(`#actors [data-chart=${id}]`);
+  await page.locator(`svg[data-chart=${id}]`).waitFor();
+  const boxes = await page.locator(`svg[data-chart=${id}]`).locator(".state, .any, .label, .group > text").evaluateAll((elements) =>
     elements.map((element: any) => {
       const { x, y, width, height } = (element.querySelector("rect") ?? element).getBBox();
       const spills = [...element.querySelectorAll("text")].some((text) => text.getBBox().width > width);
@@ -107,8 +112,34 @@ test("no text in the chart overlaps other text, or leaves its box", async (conte
       .filter((b) => a.x < b.right && b.x < a.right && a.y < b.bottom && b.y < a.bottom)
       .map((b) => [a.name, b.name]),
   );
-  expect(boxes.length).toBeGreaterThan(30);
+  expect(boxes.length).toBeGreaterThan(10);
   expect([...overlaps, ...boxes.filter(({ spills }) => spills)]).toEqual([]);
+  }
+});
+
+test("each actor's state shows, of a run that waits for approval and of those that queue", async (context) => {
+  const { opened, open } = gate();
+  const { runtime, session } = await startBot({
+    tools: [toolNamed("pay")],
+    config: { tools: { ask: ["pay"] }, messages: { queue: { mode: "followup" } } },
+    steps: [{ toolCalls: [{ name: "pay" }] }, { gate: opened, text: "Meanwhile." }],
+  });
+  const { page, shows, lights, frames } = await openPage(context, (await inspect(runtime)).url);
+  session.send("Pay");
+  await shows("#actors", /sessionidle.*runparked.*answerawaitingApproval/);
+  await shows("#session-list", "awaitingApproval");
+  await lights("answer.awaitingApproval");
+
+  for (const text of ["One", "Two", "Three"]) session.send(text);
+  await shows("#actors", /sessionholding.*runanswering and 2 more.*answerattempting.*deliverywaiting/);
+  await page.click("#actors [data-chart=run]");
+  await page.locator('.occupied[data-state="run.queued"]').waitFor();
+  await page.check("#every-transition");
+  await page.locator(".step", { hasText: "answer: attempting" }).last().click();
+  await page.locator("svg[data-chart=answer]").waitFor();
+  await shows("#step-body", /profile\.chosen.*toolRounds: 0/s);
+  open();
+  expect(frames.join()).not.toContain("bindings");
 });
 
 test("markup stays text, live and in a recording, which replays with the server gone", async (context) => {
@@ -140,7 +171,7 @@ test("markup stays text, live and in a recording, which replays with the server 
   await shows("#banner", "Replaying a.json");
   await shows("#position", /^1 of/);
   await page.keyboard.press("Shift+ArrowRight");
-  await lights("preparing");
+  await lights("run.running.preparing");
   await page.click("#play");
   await shows("#summary", "Run answered");
   await page.keyboard.press("3");
@@ -192,7 +223,7 @@ test("thousands of sessions need a screenful of elements, and are searched and p
   await page.keyboard.type("/777");
   await shows("#count-all", /^2$/);
   await page.keyboard.press("Enter");
-  await lights("backingOff");
+  await lights("answer.backingOff");
   await page.keyboard.press("ArrowDown");
   await shows("#summary h2", "chat:1777");
   await page.reload();
@@ -213,12 +244,12 @@ test("Stately's view, if asked for, is given the chart and its steps and none of
   const { page } = await openPage(context, (await inspect(runtime, { stately: view.url })).url);
   const [popup] = await Promise.all([page.waitForEvent("popup"), page.click("#stately")]);
   await session.send("A private question.").result;
-  await popup.waitForFunction('globalThis.got?.at(-1)?.event?.type === "run.recorded" && got.at(-1).snapshot');
+  await popup.waitForFunction('globalThis.got?.at(-1)?.event?.type === "lease.released" && got.at(-1).snapshot');
   const got: any[] = await popup.evaluate("got");
-  expect(got[0].definition).toContain("isTimeToCompact");
-  expect(got.slice(0, 3).map(({ type }) => type)).toEqual(["@xstate.actor", "@xstate.event", "@xstate.snapshot"]);
-  expect(new Set(got.map(({ sessionId, _version }) => `${sessionId} ${typeof _version}`))).toEqual(
-    new Set(["session-1 string"]),
+  expect(got[2].definition).toContain("isTimeToCompact");
+  expect(got.slice(4, 7).map(({ type }) => type)).toEqual(["@xstate.actor", "@xstate.event", "@xstate.snapshot"]);
+  expect([...new Set(got.map(({ sessionId, _version }) => `${sessionId} ${typeof _version}`))]).toEqual(
+    ["session", "run", "answer", "delivery", "operation"].map((chart) => `${chart}-1 string`),
   );
   expect(JSON.stringify(got)).not.toContain("A private");
 });

@@ -134,12 +134,16 @@ test("attached late, it lists stored sessions and finds a run under way, but not
   await run.result;
   const { history, rows: changed } = await ask({ watch: rows[0].id });
   expect(changed).toMatchObject([{ id: rows[0].id, state: "idle", status: "answered" }]);
-  expect(new Set(history.entries.map(({ runId }: any) => runId))).toEqual(new Set([run.id]));
+  expect(new Set(history.entries.map(({ runId }: any) => runId))).toEqual(new Set(["", run.id]));
   expect(history.entries.filter(({ type }: any) => type === "state")).toMatchObject([
     { state: "attempting" },
-    { state: "delivering", source: "attempting", inspection: { type: "@xstate.snapshot" } },
+    { state: "delivering" },
     { state: "recording" },
     { state: "idle" },
+  ]);
+  expect(history.entries.filter(({ state }: any) => state?.startsWith("answer."))).toMatchObject([
+    { state: "answer.calling.attempting" },
+    { state: "answer.ended", source: "answer.calling.attempting", inspection: { type: "@xstate.snapshot" } },
   ]);
   expect(JSON.stringify(updates)).not.toContain("host-only");
 });
@@ -157,7 +161,7 @@ test("a session that is aborted in the middle of another's step loses neither of
   const states: Record<string, string> = {};
   for (const { id, key } of (await ask()).rows) {
     const { entries } = (await ask({ watch: id })).history;
-    states[key] = entries.flatMap(({ state }: any) => state ?? []).join();
+    states[key] = entries.flatMap(({ type, state }: any) => (type === "state" ? state : [])).join();
   }
   expect(states).toEqual({
     chat: "preparing,choosingProfile,attempting,delivering,recording,idle",

@@ -1,93 +1,56 @@
-// Lights the diagram that came with the page: the active state, the last transition, and the way that the run took.
+// A button for each chart, with the state that its actor is in, above the diagram of one of them.
+import { chartOf, nameOf, otherRunsOf, type Transition, transitionsOf } from "./actors.ts";
 import { causeOf, toneOfState } from "./describe.ts";
-import { byId, h, setChildren } from "./dom.ts";
+import { Diagram } from "./diagram.ts";
+import { byId, h, onPick, setChildren, withData } from "./dom.ts";
 import type { Story } from "./story.ts";
+import { Viewport } from "./viewport.ts";
 
-/** Below this the labels cannot be read, so a small pane scrolls unless it is asked to fit. */
-const LEAST_FIT = 0.5;
-const ZOOM = { step: 1.3, least: 0.2, most: 2 };
-
-export function chartView() {
+export function chartView(changed: () => void) {
   const pane = byId("chart-pane");
-  const svg = pane.querySelector("svg") as SVGSVGElement;
-  const states = new Map([...svg.querySelectorAll<SVGGElement>("[data-state]")].map((box) => [box.dataset.state, box]));
-  const arrows = [...svg.querySelectorAll<SVGGElement>(".arrow")];
-  const { width, height } = svg.viewBox.baseVal;
-  let zoom: number | undefined;
-  let active: SVGGElement | undefined;
-
-  const fit = () => Math.min(1, pane.offsetWidth / width, pane.offsetHeight / height);
-  const scale = () => zoom ?? Math.max(LEAST_FIT, fit());
-  function resize(): void {
-    Object.assign(svg.style, {
-      width: `${Math.floor(width * scale())}px`,
-      height: `${Math.floor(height * scale())}px`,
-    });
-    reveal();
-  }
-  function reveal(): void {
-    const [box, frame] = [active?.querySelector("text")?.getBoundingClientRect(), pane.getBoundingClientRect()];
-    if (!box) return;
-    if (box.left < frame.left || box.right > frame.right)
-      pane.scrollLeft += box.x - frame.x - (frame.width - box.width) / 2;
-    if (box.top < frame.top || box.bottom > frame.bottom) pane.scrollTop += box.y - frame.y - frame.height / 2;
-  }
-  for (const [id, factor] of [
-    ["zoom-in", ZOOM.step],
-    ["zoom-out", 1 / ZOOM.step],
-    ["zoom-fit", 0],
-  ] as const) {
-    byId(id).addEventListener("click", () => {
-      zoom = factor ? Math.max(ZOOM.least, Math.min(ZOOM.most, scale() * factor)) : undefined;
-      if (!factor && fit() < LEAST_FIT) zoom = fit();
-      resize();
-    });
-  }
-  new ResizeObserver(resize).observe(pane, { box: "border-box" });
-
-  /** A state, then the groups around it. */
-  function lineage(name: string | undefined): (string | undefined)[] {
-    const parent = states.get(name)?.parentElement?.dataset.state;
-    return parent ? [name, ...lineage(parent)] : [name];
-  }
-
-  /** Where the transition's source is not known, it is the innermost that leads there, as it is for XState. */
-  function arrowOf(sources: (string | undefined)[], state: string): SVGGElement | undefined {
-    const ends = lineage(state).flatMap((to) => sources.map((from) => ({ from, to })));
-    return ends.flatMap(
-      ({ from, to }) => arrows.find(({ dataset }) => dataset.from === from && dataset.to === to) ?? [],
-    )[0];
-  }
+  const diagrams = [...pane.querySelectorAll("svg")].map((svg) => new Diagram(svg));
+  const ids = diagrams.flatMap(({ states }) => [...states.keys()]);
+  const viewport = new Viewport(pane);
+  let shown = "answer";
+  let picked: unknown;
+  onPick(byId("actors"), "chart", (chart) => {
+    shown = chart;
+    changed();
+  });
 
   return (story: Story | undefined): void => {
-    const steps = story?.currentRun().filter((step) => step.type === "state") ?? [];
-    const last = steps.at(-1);
-    const state = story && (last?.state ?? "idle");
-    const taken = steps.map(({ source, state }, index) =>
-      arrowOf(source ? [source] : lineage(steps[index - 1]?.state ?? "idle"), state),
-    );
-    for (const [name, box] of states) {
-      box.classList.toggle("active", lineage(state).includes(name));
-      box.classList.toggle(
-        "visited",
-        steps.some((step) => step.state === name),
-      );
-    }
-    for (const arrow of arrows) {
-      arrow.classList.toggle("last", arrow === taken.at(-1));
-      arrow.classList.toggle("taken", taken.includes(arrow));
-    }
-    pane.dataset.tone = state && toneOfState(state);
-    if (active !== states.get(state)) {
-      active = states.get(state);
-      reveal();
-    }
+    const step = story?.isFollowing ? undefined : story?.steps[story.cursor];
+    if (step !== picked && step?.type === "transition") shown = chartOf(step.state);
+    picked = step;
 
-    const cause = last && causeOf(last);
-    const description = active?.querySelector(":scope > title")?.textContent ?? "Waits for a message.";
-    const caption = state
-      ? h("p", h("strong", state), cause ? h("code", cause) : undefined, description)
-      : h("p", "Each session is an actor of this chart. Its state lights up as it runs.");
-    setChildren(byId("chart-caption"), [caption]);
+    const transitions = story ? transitionsOf(story, ids) : [];
+    const otherRuns = story ? otherRunsOf(story) : [];
+    const buttons = diagrams.map((diagram) => {
+      const own = transitions.filter(({ state }) => chartOf(state) === diagram.chart);
+      const others = otherRuns.filter((id) => diagram.states.has(id) && !diagram.isFinal(id));
+      const last = own.at(-1);
+      const state = last && nameOf(last.state);
+      const isOver = last && diagram.isFinal(last.state) && !/^(awaitingApproval|parked)$/.test(state ?? "");
+      const tone = state && !isOver ? toneOfState(state) : "quiet";
+      diagram.light(own, others);
+      diagram.svg.toggleAttribute("hidden", diagram.chart !== shown);
+      if (diagram.chart === shown) {
+        const box = last && diagram.states.get(last.state);
+        pane.dataset.tone = tone;
+        viewport.show(diagram.svg, box);
+        setChildren(byId("chart-caption"), [captionOf(last, box)]);
+      }
+      const more = others.length > 0 && h("span.note", ` and ${others.length} more`);
+      const button = h(`button.${tone}`, h("span.note", diagram.chart), h("code", state ?? "–", more));
+      button.ariaPressed = String(diagram.chart === shown);
+      return withData(button, { chart: diagram.chart });
+    });
+    setChildren(byId("actors"), buttons);
   };
+}
+
+function captionOf(last: Transition | undefined, box: SVGGElement | undefined): HTMLElement {
+  if (!last) return h("p", "No actor of this chart is at work. Its state lights up when one is.");
+  const [cause, description] = [causeOf(last), box?.querySelector(":scope > title")?.textContent];
+  return h("p", h("strong", nameOf(last.state)), cause ? h("code", cause) : undefined, description);
 }

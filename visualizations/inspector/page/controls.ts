@@ -23,8 +23,7 @@ function toggleTheme(): void {
 }
 
 export function bindControls(player: Player, changed: () => void): void {
-  const step = (by: 1 | -1, toState = false) =>
-    player.move((story) => (toState ? story.seekState(by) : story.seek(story.cursor + by)));
+  const step = (by: 1 | -1, toState = false) => player.step(by, toState ? ({ type }) => type === "state" : undefined);
   const follow = () => player.move((story) => story.follow());
   const showTab = (shown: string) => {
     for (const name of TABS) {
@@ -47,7 +46,7 @@ export function bindControls(player: Player, changed: () => void): void {
   const keys: Record<string, (event: KeyboardEvent) => void> = {
     ArrowLeft: ({ shiftKey }) => step(-1, shiftKey),
     ArrowRight: ({ shiftKey }) => step(1, shiftKey),
-    Home: () => player.move((story) => story.seek(0)),
+    Home: () => player.rewind(),
     End: follow,
     p: () => player.toggle(),
     "?": () => byId("help").togglePopover(),
@@ -59,8 +58,7 @@ export function bindControls(player: Player, changed: () => void): void {
   };
   addEventListener("keydown", (event) => {
     if (event.key === "Escape") showDrawer(false);
-    const isTaken =
-      event.target instanceof HTMLInputElement && (event.target.type === "search" || event.key.length > 1);
+    const isTaken = (event.target as Element).matches("input[type=search], input[type=text], textarea");
     const action = keys[event.key];
     if (!action || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();

@@ -1,5 +1,6 @@
 // Events and states in words and colours.
 import type { Entry } from "../protocol.ts";
+import { chartOf, nameOf, type Transition } from "./actors.ts";
 import { count, dollars, joined, number } from "./format.ts";
 
 export type Tone = "quiet" | "busy" | "good" | "warn" | "bad" | "tool";
@@ -12,7 +13,9 @@ export interface Description {
   readonly body?: string;
 }
 
-const ORDINARY_STATES = ["preparing", "choosingProfile", "attempting", "delivering", "recording"];
+/** The states, of any chart, that a run passes through only if something has gone wrong or waits for a person. */
+const UNUSUAL_STATE =
+  /^(compacting|rotatingAuth|loweringThinking|droppingField|trimming|backingOff|failingOver|keepingHistory|repairing|awaitingApproval|parked|displaced|givingUp|recovering|redelivering|writingOff|postponing|owing|abandoning|outOfTries)$/;
 const MAX_DETAIL_CHARS = 200;
 
 const ENDINGS: Readonly<Record<string, string>> = {
@@ -24,7 +27,7 @@ const ENDINGS: Readonly<Record<string, string>> = {
 
 export function toneOfState(state: string): Tone {
   if (state === "idle") return "quiet";
-  return ORDINARY_STATES.includes(state) ? "busy" : "warn";
+  return UNUSUAL_STATE.test(state) ? "warn" : "busy";
 }
 
 export function toneOfStatus(status: string): Tone {
@@ -47,12 +50,7 @@ export function usageOf({
   );
 }
 
-/** The event and guard of a transition. XState names a delay's event `xstate.after.<delay>.<state>`. */
-export function causeOf({ inspection, guard }: Entry & { type: "state" }): string {
-  const type = inspection?.event.type.replace(/^xstate\.after\.([^.]+).*/, "after $1") ?? "";
-  const isSpoken = type !== "after 0" && type !== "xstate.init";
-  return [isSpoken && type, guard && `[${guard}]`].filter(Boolean).join(" ");
-}
+export const causeOf = ({ event, guard }: Transition) => [event, guard && `[${guard}]`].filter(Boolean).join(" ");
 
 /** Nested data as indented lines, which fit a narrow pane better than JSON does. */
 function outline(data: object | undefined): string[] {
@@ -73,9 +71,12 @@ export function describe(step: Entry): Description {
       return say("quiet", "Queued", `by ${step.trigger}`, `Run ${step.runId}, triggered by ${step.trigger}`);
     case "started":
       return say("quiet", "Started", "", `Run ${step.runId}`);
-    case "state": {
+    case "state":
+      return say(toneOfState(step.state), step.state);
+    case "transition": {
       const { event, snapshot } = step.inspection ?? {};
-      return say(toneOfState(step.state), step.state, causeOf(step), event && outline({ event, snapshot }).join("\n"));
+      const title = `${chartOf(step.state)}: ${nameOf(step.state)}`;
+      return say("quiet", title, causeOf(step), event && outline({ event, snapshot }).join("\n"));
     }
     case "call_start": {
       const title = step.purpose === "answer" ? "Call" : `Call for ${step.purpose}`;

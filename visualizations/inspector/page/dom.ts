@@ -20,14 +20,54 @@ export function setText(element: Element, text: string): void {
   if (element.textContent !== text) element.textContent = text;
 }
 
-/** The same for children: those equal to what is there already are not put in again. */
-export function setChildren(parent: Element, children: readonly Element[]): void {
+/**
+ * The same for children. What is there already is changed in place, never replaced, so a click on a row that grows
+ * between press and release still lands, and the focus, an open `<details>` and a scrolled pane stay as they are.
+ */
+export function setChildren(parent: Node, children: readonly Node[]): void {
   for (const [index, child] of children.entries()) {
-    const old = parent.children[index];
-    if (!old) parent.append(child);
-    else if (!old.isEqualNode(child)) old.replaceWith(child);
+    const old = parent.childNodes[index];
+    if (!old) parent.appendChild(child);
+    else if (old.nodeName !== child.nodeName) old.replaceWith(child);
+    else if (!old.isEqualNode(child)) update(old, child);
   }
-  while (parent.children.length > children.length) parent.lastElementChild?.remove();
+  while (parent.childNodes.length > children.length) parent.lastChild?.remove();
+}
+
+function update(old: Node, fresh: Node): void {
+  if (!(old instanceof HTMLElement && fresh instanceof HTMLElement)) {
+    old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    // The content security policy forbids setting it as an attribute.
+    if (name === "style") old.style.cssText = value ?? "";
+    else if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  setChildren(old, [...fresh.childNodes]);
+}
+
+/** Elements are reused for other content, so they carry data and no listeners. `onPick` hears their clicks. */
+export function withData(element: HTMLElement, data: Record<string, string | number>): HTMLElement {
+  Object.assign(element.dataset, data);
+  return element;
+}
+
+export function onPick(parent: HTMLElement, name: string, pick: (value: string) => void): void {
+  parent.addEventListener("click", ({ target }) => {
+    const value = (target as Element).closest<HTMLElement>(`[data-${name}]`)?.dataset[name];
+    if (value !== undefined) pick(value);
+  });
+}
+
+/** Keeps a pane at its end while `change` adds to it, unless the reader has scrolled away from there. */
+export function keepAtEnd(pane: HTMLElement, change: () => void): void {
+  const wasAtEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 8;
+  change();
+  if (wasAtEnd) pane.scrollTop = pane.scrollHeight;
 }
 
 export function emptyState(title: string, hint: string): HTMLElement {

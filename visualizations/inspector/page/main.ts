@@ -53,7 +53,7 @@ const player = new Player(() => onShow().story, changed);
 const views = {
   sessions: sessionsView(live, watch, changed),
   timeline: timelineView(player),
-  chart: chartView(),
+  chart: chartView(changed),
   runs: runsView((index) => player.move((story) => story.seek(index))),
   stream: streamView(),
 };
@@ -99,7 +99,9 @@ function watch(row: SessionRow): void {
 
 async function openFile(file: File | undefined): Promise<void> {
   try {
-    if (file) replay({ ...(await readRecording(file)), name: file.name });
+    if (!file) return;
+    replay({ ...(await readRecording(file)), name: file.name });
+    player.rewind();
   } catch (error) {
     problem = (error as Error).message;
     changed();

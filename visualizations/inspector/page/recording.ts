@@ -34,9 +34,11 @@ const shape =
 const FACTS: Record<Entry["type"], Record<string, Check>> = {
   queued: { trigger: text },
   started: {},
-  state: {
+  state: { state: text },
+  transition: {
     state: text,
     source: maybe(text),
+    event: maybe(text),
     guard: maybe(text),
     inspection: maybe(shape({ event: shape({ type: text }) })),
   },
@@ -91,6 +93,5 @@ export async function readRecording(file: File): Promise<Recording> {
   if (!isWhole(saved)) throw new Error(`${file.name} is damaged: part of it is missing or of the wrong type.`);
   const story = new Story(saved.session as SessionName);
   story.append(saved.events, 0);
-  story.seek(0);
   return { story, profiles: saved.profiles, savedAt: saved.savedAt };
 }

@@ -5,6 +5,11 @@ export interface SessionName {
   readonly key: string;
 }
 
+export type Step<Type extends Entry["type"]> = Extract<Entry, { type: Type }>;
+
+/** The states in which no run has the session's turn. */
+export const isAtRest = (state: string) => state === "idle" || state === "awaitingApproval";
+
 /** One session's events, live or from a file, and the reader's place in them. */
 export class Story {
   /** Deltas that follow each other are one step. Replaced, never changed. */
@@ -25,6 +30,11 @@ export class Story {
 
   get isFollowing(): boolean {
     return this.#pausedAt === undefined;
+  }
+
+  /** The steps up to the cursor. */
+  get past(): Entry[] {
+    return this.steps.slice(0, this.cursor + 1);
   }
 
   /** Forgets what the server has, so that a page left open for a week stays as small as it began. */
@@ -53,22 +63,25 @@ export class Story {
     this.#pausedAt = undefined;
   }
 
-  /** Goes to the nearest change of state in that direction. */
-  seekState(direction: 1 | -1): void {
-    let index = this.cursor + direction;
-    while (this.steps[index] && this.steps[index]?.type !== "state") index += direction;
-    this.seek(index);
+  /** The index of the nearest step in that direction that passes the test. */
+  next(direction: 1 | -1, test: (step: Entry) => boolean): number | undefined {
+    for (let index = this.cursor + direction; this.steps[index]; index += direction) {
+      if (test(this.steps[index] as Entry)) return index;
+    }
+    return undefined;
   }
 
   /** The latest step of a type, as of the cursor. */
   latest<Type extends Entry["type"]>(type: Type) {
-    const { cursor } = this;
-    return this.steps.findLast((step, index): step is Entry & { type: Type } => index <= cursor && step.type === type);
+    return this.past.findLast((step): step is Step<Type> => step.type === type);
   }
 
-  /** The steps so far of the run that the chart is in, or was last in. */
+  /** The steps so far of the run that was picked, or else has the turn, or else was last heard of. */
   currentRun(): Entry[] {
-    const runId = (this.latest("state") ?? this.steps[this.cursor])?.runId;
-    return this.steps.slice(0, this.cursor + 1).filter((step) => step.runId === runId);
+    const { past } = this;
+    const state = this.latest("state");
+    const hasTurn = this.isFollowing && state && !isAtRest(state.state);
+    const runId = hasTurn ? state.runId : past.findLast((step) => step.runId)?.runId;
+    return past.filter((step) => step.runId === runId);
   }
 }

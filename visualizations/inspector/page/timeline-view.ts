@@ -1,6 +1,6 @@
 import type { Entry } from "../protocol.ts";
 import { describe } from "./describe.ts";
-import { byId, emptyState, h, setChildren, setText } from "./dom.ts";
+import { byId, emptyState, h, keepAtEnd, setChildren, setText } from "./dom.ts";
 import { clock, joined, number } from "./format.ts";
 import type { Player } from "./player.ts";
 import type { Story } from "./story.ts";
@@ -21,29 +21,44 @@ function draw(step: Entry): HTMLElement {
 
 /** A session's events in order, the controls that move through them, and the whole of the one at the cursor. */
 export function timelineView(player: Player) {
-  const seek = (index: number) => player.move((story) => story.seek(index));
-  const list = new VirtualList(byId("step-list"), { rowHeight: 26, draw, pick: seek });
+  const box = byId("step-list");
+  /** The steps that are listed, with their places in the story. */
+  let rows: { step: Entry; index: number }[] = [];
+  let revealed: { story?: Story; row?: number } = {};
+  const seek = (row: number) => player.move((story) => story.seek(rows[row]?.index ?? story.cursor));
+  const list = new VirtualList<(typeof rows)[number]>(box, { rowHeight: 26, draw: ({ step }) => draw(step), pick: seek });
   const scrubber = byId<HTMLInputElement>("scrubber");
   scrubber.addEventListener("input", () => seek(scrubber.valueAsNumber));
-  let revealed: Entry | undefined;
-  new ResizeObserver(() => list.reveal(scrubber.valueAsNumber)).observe(byId("step-list"));
+  new ResizeObserver(() => list.reveal(scrubber.valueAsNumber)).observe(box);
+  const everyTransition = byId<HTMLInputElement>("every-transition");
+  everyTransition.addEventListener("change", () => {
+    player.stopsAtTransitions = everyTransition.checked;
+    revealed = {};
+    player.stop();
+  });
+  byId("follow").addEventListener("click", () => list.reveal(rows.length - 1));
 
   return (story: Story | undefined, isRecording: boolean): void => {
-    const { steps = [], cursor = -1, isFollowing = true } = story ?? {};
-    const step = steps[cursor];
-    list.show(steps, cursor);
-    if (step !== revealed) list.reveal(cursor);
-    revealed = step;
+    const { steps = [], isFollowing = true } = story ?? {};
+    rows = steps.flatMap((step, index) => (player.stopsAt(step) ? { step, index } : []));
+    const cursor = rows.findLastIndex(({ index }) => index <= (story?.cursor ?? -1));
+    const step = rows[cursor]?.step;
+    // While it follows, a reader who has scrolled up is left there.
+    const row = isFollowing ? undefined : cursor;
+    if (isFollowing) keepAtEnd(box, () => list.show(rows, cursor));
+    else list.show(rows, cursor);
+    if (story !== revealed.story || row !== revealed.row) list.reveal(cursor);
+    revealed = { story, row };
 
-    Object.assign(scrubber, { max: Math.max(0, steps.length - 1), value: cursor, disabled: !step });
+    Object.assign(scrubber, { max: Math.max(0, rows.length - 1), value: cursor, disabled: !step });
     const disable = (id: string, disabled: boolean) => byId(id).setAttribute("aria-disabled", String(disabled));
     disable("back", cursor <= 0);
-    disable("forward", cursor >= steps.length - 1);
+    disable("forward", cursor >= rows.length - 1);
     for (const id of ["play", "follow", "save"]) disable(id, !step);
     byId("play").ariaPressed = String(player.isPlaying);
     byId("follow").ariaPressed = String(isFollowing && !isRecording && story !== undefined);
     setText(byId("follow"), isRecording ? "End" : "Live");
-    const position = step && `${number(cursor + 1)} of ${number(steps.length)}`;
+    const position = step && `${number(cursor + 1)} of ${number(rows.length)}`;
     setText(byId("position"), joined(position, story?.isTruncated && "older ones dropped"));
 
     const hint = "Events are kept from the moment that the inspector starts.";

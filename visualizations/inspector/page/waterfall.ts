@@ -37,6 +37,7 @@ const DELIVERY = "Delivery";
 export function runsOf(steps: readonly Entry[]): RunSpans[] {
   const folds = new Map<string, Fold>();
   for (const [index, step] of steps.entries()) {
+    if (!step.runId) continue;
     const fold = folds.get(step.runId) ?? new Fold(step);
     folds.set(step.runId, fold);
     fold.add(step, index);
