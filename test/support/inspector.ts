@@ -37,6 +37,8 @@ export async function openPage(context: TestContext, url: string) {
   needs(context, executablePath, "Chromium");
   browser ??= chromium.launch({ executablePath });
   const page = await (await browser).newPage({ viewport: { width: 1440, height: 900 } });
+  // Less than a test has, so that a failure names what was waited for.
+  page.setDefaultTimeout(20_000);
   const [faults, requests, frames]: string[][] = [[], [], []];
   page.on("pageerror", (error) => faults.push(String(error)));
   page.on("console", (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));

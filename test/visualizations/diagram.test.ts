@@ -24,7 +24,10 @@ test("transitions between two states share an arrow, and those that go nowhere h
     on: { reset: ".a" },
     states: {
       a: { description: "<1 & 2>", on: { go: [{ guard: "isReady", target: "b" }], skip: "b", note: {} } },
-      b: { after: { 0: { guard: "isManualCompaction", target: "a" }, 500: "a" }, always: { guard: and(["x", not("y")]), target: "a" } },
+      b: {
+        after: { 0: { guard: "isManualCompaction", target: "a" }, 500: "a" },
+        always: { guard: and(["x", not("y")]), target: "a" },
+      },
     },
   });
   const arrows = graphOf(machine).arrows.map(({ lines, ...ends }) => ({

@@ -45,7 +45,8 @@ export class Recorder {
         const session = this.history.session(step.agentId, step.key, at);
         this.#record(session, step.fact, at, step.runId);
         // No event will tell of the state that a session was in before the inspector started.
-        if (step.state && step.state !== session.row.state) this.#record(session, { type: "state", state: step.state }, at, step.runId);
+        if (step.state && step.state !== session.row.state)
+          this.#record(session, { type: "state", state: step.state }, at, step.runId);
       }),
     ];
   }

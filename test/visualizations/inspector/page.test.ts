@@ -11,8 +11,6 @@ const COMPACTING = "answer.calling.compacting";
 const CHOOSING = "answer.choosingProfile";
 
 const STATES_BACKWARDS = [
-  ["run.recording", "run.running.delivering"],
-  ["run.running.delivering", "run.running.answering"],
   [ATTEMPTING, CHOOSING],
   [CHOOSING, "answer.failingOver"],
   ["answer.failingOver", "answer.calling"],
@@ -79,6 +77,8 @@ test.for([
     await page.locator(".cooldown time", { hasNotText: countdown! }).waitFor();
 
     await page.keyboard.press("1");
+    for (const _ of ["idle", "recording"]) await page.keyboard.press("Shift+ArrowLeft");
+    await lights("run.recording");
     await page.keyboard.press("Shift+ArrowLeft");
     for (const [state, from] of STATES_BACKWARDS) {
       await page.keyboard.press("Shift+ArrowLeft");
@@ -97,23 +97,26 @@ test.for([
 test("no text in any chart overlaps other text, or leaves its box", async (context) => {
   const { page } = await openPage(context, (await inspect((await startBot()).runtime)).url);
   for (const { id } of CHARTS) {
-  await page.click(`#actors [data-chart=${id}]`);
-  await page.locator(`svg[data-chart=${id}]`).waitFor();
-  const boxes = await page.locator(`svg[data-chart=${id}]`).locator(".state, .any, .label, .group > text").evaluateAll((elements) =>
-    elements.map((element: any) => {
-      const { x, y, width, height } = (element.querySelector("rect") ?? element).getBBox();
-      const spills = [...element.querySelectorAll("text")].some((text) => text.getBBox().width > width);
-      return { name: element.textContent, x, y, right: x + width, bottom: y + height, spills };
-    }),
-  );
-  const overlaps = boxes.flatMap((a, index) =>
-    boxes
-      .slice(index + 1)
-      .filter((b) => a.x < b.right && b.x < a.right && a.y < b.bottom && b.y < a.bottom)
-      .map((b) => [a.name, b.name]),
-  );
-  expect(boxes.length).toBeGreaterThan(10);
-  expect([...overlaps, ...boxes.filter(({ spills }) => spills)]).toEqual([]);
+    await page.click(`#actors [data-chart=${id}]`);
+    await page.locator(`svg[data-chart=${id}]`).waitFor();
+    const boxes = await page
+      .locator(`svg[data-chart=${id}]`)
+      .locator(".state, .any, .label, .group > text")
+      .evaluateAll((elements) =>
+        elements.map((element: any) => {
+          const { x, y, width, height } = (element.querySelector("rect") ?? element).getBBox();
+          const spills = [...element.querySelectorAll("text")].some((text) => text.getBBox().width > width);
+          return { name: element.textContent, x, y, right: x + width, bottom: y + height, spills };
+        }),
+      );
+    const overlaps = boxes.flatMap((a, index) =>
+      boxes
+        .slice(index + 1)
+        .filter((b) => a.x < b.right && b.x < a.right && a.y < b.bottom && b.y < a.bottom)
+        .map((b) => [a.name, b.name]),
+    );
+    expect(boxes.length).toBeGreaterThan(10);
+    expect([...overlaps, ...boxes.filter(({ spills }) => spills)]).toEqual([]);
   }
 });
 

@@ -12,7 +12,8 @@ const isTransition = (step: Entry) => step.type === "transition";
 /** The transitions of the current run's actors, and the session's since it was last idle. `ids` are of all states. */
 export function transitionsOf(story: Story, ids: readonly string[]): Transition[] {
   const run = story.currentRun();
-  if (!run.some(isTransition) && run.length > 0) return run.flatMap((step) => (step.type === "state" ? guess(step, ids) : []));
+  if (!run.some(isTransition) && run.length > 0)
+    return run.flatMap((step) => (step.type === "state" ? guess(step, ids) : []));
   const own = story.past.filter(isTransition).filter(({ runId }) => !runId);
   const woke = own.findLastIndex(({ source }) => source === "session.idle");
   return [...own.slice(Math.max(0, woke)), ...run.filter(isTransition)];
@@ -21,7 +22,9 @@ export function transitionsOf(story: Story, ids: readonly string[]): Transition[
 /** The state of every run but the current one, by its last transition. */
 export function otherRunsOf(story: Story): string[] {
   const current = story.currentRun()[0]?.runId;
-  const steps = story.past.filter(isTransition).filter(({ runId, state }) => runId !== current && chartOf(state) === "run");
+  const steps = story.past
+    .filter(isTransition)
+    .filter(({ runId, state }) => runId !== current && chartOf(state) === "run");
   return [...new Map(steps.map(({ runId, state }) => [runId, state])).values()];
 }
 

@@ -26,7 +26,11 @@ export function timelineView(player: Player) {
   let rows: { step: Entry; index: number }[] = [];
   let revealed: { story?: Story; row?: number } = {};
   const seek = (row: number) => player.move((story) => story.seek(rows[row]?.index ?? story.cursor));
-  const list = new VirtualList<(typeof rows)[number]>(box, { rowHeight: 26, draw: ({ step }) => draw(step), pick: seek });
+  const list = new VirtualList<(typeof rows)[number]>(box, {
+    rowHeight: 26,
+    draw: ({ step }) => draw(step),
+    pick: seek,
+  });
   const scrubber = byId<HTMLInputElement>("scrubber");
   scrubber.addEventListener("input", () => seek(scrubber.valueAsNumber));
   new ResizeObserver(() => list.reveal(scrubber.valueAsNumber)).observe(box);
