@@ -1,8 +1,11 @@
 // Replays a path on a live actor of the chart with no work behind it, and judges what it did by rules of its own.
 import { createActor, fromCallback } from "xstate";
-import { type SessionState, sessionMachine, stateOf } from "../../machines/index.ts";
+import { answerMachine } from "../../machines/answer/chart.ts";
+import { type SessionState, stateOf } from "../../machines/index.ts";
 import type { ChartPath } from "../../runtime/testing/index.ts";
 import { TOOL_ROUNDS } from "../../runtime/testing/paths/situations.ts";
+import { inputOf } from "../../runtime/testing/paths/world.ts";
+import { FINAL_STATES } from "./states.ts";
 
 const MOST_CALLS = 20;
 const KEY_FAULTS = ["rate_limit", "quota", "auth"];
@@ -24,9 +27,11 @@ interface Call {
   retired?: "cooled" | "refreshed";
 }
 
-export function replay({ steps }: ChartPath, chart = sessionMachine) {
+export function replay({ steps, situation }: ChartPath, chart = answerMachine) {
   const working = new Set<object>();
-  const work = fromCallback<any, any>(({ self }) => {
+  let grants = 0;
+  const work = fromCallback<any, any>(({ self, receive }) => {
+    receive(({ type }) => (grants += Number(type === "call.granted")));
     working.add(self);
     return () => working.delete(self);
   });
@@ -36,17 +41,16 @@ export function replay({ steps }: ChartPath, chart = sessionMachine) {
     setTimeout: (fire: () => void, ms: number) => [...timers.add({ fire, ms })].at(-1),
     clearTimeout: (timer: any) => timers.delete(timer),
   };
-  const actor = createActor(chart.provide({ actors }), { clock }).start();
+  const actor = createActor(chart.provide({ actors }), { clock, input: inputOf(situation) }).start();
   const notices: string[] = [];
   actor.on("recovery", ({ kind }) => notices.push(kind));
 
   const states: SessionState[] = [];
   const calls: Call[] = [];
-  let [now, waited, mostAtWork] = [0, 0, 0];
+  let [now, waited, mostAtWork] = [0, 0, working.size];
   for (const { event } of steps as readonly { event: any }[]) {
     const before = stateOf(actor.getSnapshot());
-    // The deadline is the first timer to be set. Once it is gone, its event is one that comes too late.
-    const timer = event.type.startsWith("xstate.after.") && [...timers].at(event.type.includes("deadline") ? 0 : -1);
+    const timer = event.type.startsWith("xstate.after.") && [...timers].at(-1);
     if (timer) {
       timers.delete(timer);
       now += timer.ms;
@@ -77,38 +81,36 @@ export function replay({ steps }: ChartPath, chart = sessionMachine) {
     states.push(state);
     mostAtWork = Math.max(mostAtWork, working.size);
   }
-  return { states, calls, notices, mostAtWork, left: timers.size + working.size, context: actor.getSnapshot().context };
+  return { states, calls, notices, mostAtWork, grants, left: timers.size + working.size };
 }
 
 /** The rules that the chart breaks on this path. None of them looks at its guards or counters. */
-export function brokenRules(path: ChartPath, chart = sessionMachine): string[] {
-  const { states, calls, notices, mostAtWork, left, context } = replay(path, chart);
+export function brokenRules(path: ChartPath, chart = answerMachine): string[] {
+  const { states, calls, notices, mostAtWork, grants, left } = replay(path, chart);
   const { steps, ending, situation } = path;
-  const visits = (state: SessionState) => states.filter((s, at) => s === state && states[at - 1] !== state).length;
   const answers = calls.filter((call) => !call.isSummary);
   const count = (outcome: string) => answers.filter((call) => call.outcome === outcome).length;
   const noPair = (test: (earlier: Call, later: Call) => unknown, among = calls) =>
     !among.some((earlier, at) => among.slice(at + 1).some((later) => test(earlier, later)));
   const eachNext = (test: (call: Call, next: Call) => unknown) =>
     answers.slice(1).every((next, at) => test(answers[at], next));
-  const stoppedAt = steps.findIndex(({ label }) =>
-    /^(abort|suspend|fault|deadline) in (?!recording)/.test(label ?? ""),
-  );
+  const stoppedAt = steps.findIndex(({ label }) => /^(abort|fault) in /.test(label ?? ""));
   const happened = (type: string) => steps.some(({ event }) => event.type === type);
   const code = ending.status === "failed" ? ending.code : undefined;
   const undisturbed = steps.every(({ label, answer }) => answer || !label);
 
   const rules: Record<string, boolean> = {
-    "a run ends with one result": visits("recording") === 1 && states.at(-1) === "idle",
-    "the message is stored once": visits("preparing") === 1,
+    "an answer ends once": states.findIndex((state) => FINAL_STATES.includes(state)) === states.length - 1,
+    "each call is granted, and no other": grants === calls.length,
+    "nothing is done while a call waits for approval":
+      happened("approval.needed") ===
+      (steps.at(-1)!.event.type === "approval.needed" && ending.status === "awaitingApproval"),
     "requests are bounded": calls.length <= MOST_CALLS,
     "one thing is done at a time": mostAtWork === 1,
     "no timer or work is left": left === 0,
-    "nothing is carried into the next run": context.runId === "" && !context.ending && context.spent.toolRounds === 0,
     "a stopped run does nothing more": stoppedAt < 0 || (states[stoppedAt] === "recording" && ending.status !== "done"),
     "only a finished answer is success":
       ending.status !== "done" || situation.job === "compact" || happened("answer.finished"),
-    "replies are delivered before the result": stoppedAt >= 0 || happened("replies.delivered"),
     "a cooling profile is not used": noPair(
       (failed, later) =>
         KEY_FAULTS.includes(failed.outcome!) &&

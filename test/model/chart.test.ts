@@ -1,18 +1,19 @@
 import { expect, test } from "vitest";
 import type { AnyStateNode } from "xstate";
-import { FAILURE_REASONS, sessionMachine } from "../../machines/index.ts";
-import { sessionSetup } from "../../machines/session-setup.ts";
+import { answerMachine } from "../../machines/answer/chart.ts";
+import { answerSetup } from "../../machines/answer/setup.ts";
+import { FAILURE_REASONS } from "../../machines/index.ts";
 import { chartPaths } from "../../runtime/testing/index.ts";
 import { pathsIn } from "../../runtime/testing/paths/chart-paths.ts";
 import { SITUATIONS } from "../../runtime/testing/paths/situations.ts";
 import { brokenRules, replay } from "./chart-rules.ts";
-import { LEAF_STATES, STATE_NODES } from "./states.ts";
+import { FINAL_STATES, STATE_NODES, WORKING_STATES } from "./states.ts";
 
 const paths = chartPaths();
 const steps = paths.flatMap((path) => path.steps);
 
 test("the paths enter every state", () => {
-  expect(new Set(steps.map(({ state }) => state))).toEqual(new Set(LEAF_STATES));
+  expect(new Set(steps.map(({ state }) => state))).toEqual(new Set([...WORKING_STATES, ...FINAL_STATES]));
 });
 
 test("the paths take every transition", () => {
@@ -27,9 +28,7 @@ test("the paths take every transition", () => {
 
 test("the paths meet every failure reason, and every way to be stopped in every state", () => {
   const labels = steps.map(({ label }) => label);
-  const stops = ["abort", "suspend", "fault", "deadline"].flatMap((stop) =>
-    LEAF_STATES.flatMap((state) => (state === "idle" ? [] : `${stop} in ${state}`)),
-  );
+  const stops = ["abort", "fault"].flatMap((stop) => WORKING_STATES.map((state) => `${stop} in ${state}`));
   expect([...FAILURE_REASONS, ...stops].filter((label) => !labels.includes(label))).toEqual([]);
 });
 
@@ -40,27 +39,26 @@ test("a live actor goes the way of each path, and breaks no rule", () => {
   }
 });
 
-const done = { type: "end", params: "done" };
 const always = () => true;
 const never = () => false;
 const failsFor =
   (...reasons: string[]) =>
   ({ event }: any) =>
     reasons.includes(event.failure?.reason);
-const withGuards = (guards: object) => sessionMachine.provide({ guards });
-const without = (action: string) => sessionMachine.provide({ actions: { [action]: () => {} } });
+const withGuards = (guards: object) => answerMachine.provide({ guards });
+const without = (action: string) => answerMachine.provide({ actions: { [action]: () => {} } });
 
-/** The chart with the states inside `running` edited. */
-function rewired(edit: (running: any) => void) {
+/** The chart with its states edited. */
+function rewired(edit: (states: any) => void) {
   const copy = (value: any): any =>
     Array.isArray(value)
       ? value.map(copy)
       : value?.constructor === Object
         ? Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, copy(inner)]))
         : value;
-  const config = copy(sessionMachine.config);
-  edit(config.states.running);
-  return sessionSetup.createMachine(config) as any;
+  const config = copy(answerMachine.config);
+  edit(config.states);
+  return answerSetup.createMachine(config) as any;
 }
 
 test.each([
@@ -79,22 +77,20 @@ test.each([
   ["a content filter is got round", withGuards({ isFiltered: never }), /filtered content/],
   ["there is no fallback", withGuards({ hasNextModel: never }), /only after its last model/],
   ["any reset is waited for", withGuards({ isResetNear: always }), /for ever/],
-  ["the run is not forgotten", without("forgetRun"), /carried into the next run/],
+  ["a call is never granted", without("grantCall"), /granted/],
   [
-    "the whole run is retried",
-    rewired(({ states }) => Object.assign(states.rotatingAuth.on["profile.cooled"], { target: "preparing" })),
-    /stored once/,
+    "a call that waits for approval is forgotten",
+    rewired(({ calling }) => Object.assign(calling.states.attempting.on["approval.needed"], { actions: "finish" })),
+    /waits for approval/,
   ],
   [
     "an abort during a wait is taken for an answer",
-    rewired(({ states }) =>
-      Object.assign(states.backingOff, { on: { abort: { target: "delivering", actions: done } } }),
-    ),
+    rewired(({ backingOff }) => Object.assign(backingOff, { on: { abort: { target: "ended", actions: "finish" } } })),
     /stopped run does nothing more/,
   ],
   [
     "a model's failure counts as an answer",
-    rewired(({ states }) => Object.assign(states.failingOver.after[0].at(-1), { actions: done })),
+    rewired(({ failingOver }) => Object.assign(failingOver.after[0].at(-1), { actions: "finish" })),
     /only a finished answer/,
   ],
 ])("a planted bug is caught: %s", (_bug, chart, complaint) => {

@@ -6,9 +6,10 @@ import { WIRE_FORMATS } from "../support/bot.ts";
 import { leasesIn } from "../support/state-database.ts";
 import { callsWhileCooling, expectNothingLeft, judgeRun, timerCount } from "./runtime-rules.ts";
 import { stage } from "./stage.ts";
-import { LEAF_STATES } from "./states.ts";
+import { WORKING_STATES } from "./states.ts";
 
 const scenarios = failureScenarios();
+const RUN_STATES = WORKING_STATES.concat("preparing", "delivering");
 
 async function replay(scenario: Scenario, api: ScriptedApi) {
   const contexts: unknown[] = [];
@@ -33,7 +34,9 @@ async function replay(scenario: Scenario, api: ScriptedApi) {
 }
 
 test("the scenarios enter every state", () => {
-  expect(new Set(scenarios.flatMap(({ expected }) => expected.states))).toEqual(new Set(LEAF_STATES));
+  expect(new Set(scenarios.flatMap(({ expected }) => expected.states))).toEqual(
+    new Set(RUN_STATES.concat("recording", "idle")),
+  );
 });
 
 // All at once, since they spend most of their time backing off.
@@ -41,9 +44,7 @@ test.each(WIRE_FORMATS)("on %s the runtime goes where the chart says in every sc
   await Promise.all(scenarios.map((scenario) => replay(scenario, api)));
 });
 
-const stoppable = LEAF_STATES.filter((state) => state !== "idle" && state !== "recording");
-
-test.each(stoppable)("an abort in %s leaves no timer, socket or lock, and the session goes on", async (state) => {
+test.each(RUN_STATES)("an abort in %s leaves no timer, socket or lock, and the session goes on", async (state) => {
   const scenario = scenarios.find(({ expected }) => expected.states.includes(state))!;
   const { provider, session, stateDir, events, send, seen } = await stage(scenario, "anthropic-messages");
   const timersBefore = timerCount();

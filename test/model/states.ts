@@ -1,6 +1,12 @@
 import { getStateNodes } from "xstate/graph";
-import { type SessionState, sessionMachine } from "../../machines/index.ts";
+import { answerMachine } from "../../machines/answer/chart.ts";
+import { stateOf } from "../../machines/state.ts";
 
-export const STATE_NODES = [sessionMachine.root, ...getStateNodes(sessionMachine.root)];
+export const STATE_NODES = [answerMachine.root, ...getStateNodes(answerMachine.root)];
 
-export const LEAF_STATES = STATE_NODES.filter(({ type }) => type === "atomic").map(({ key }) => key as SessionState);
+const statesOfType = (wanted: string) =>
+  STATE_NODES.filter(({ type }) => type === wanted).map(({ key }) => stateOf({ value: key }));
+
+/** The answer chart's states, by the names that hosts see. */
+export const WORKING_STATES = statesOfType("atomic");
+export const FINAL_STATES = statesOfType("final");
