@@ -37,6 +37,8 @@ export interface Failure {
   readonly levels?: readonly ThinkLevel[];
   /** For `unsupported_field`: the optional field of the request that the server does not know, such as `store`. */
   readonly field?: string;
+  /** For `response_too_large`: much of it has reached the chat, so another try would only send as much again. */
+  readonly hasFlooded?: boolean;
   /** The cause may lie in earlier messages, so that a new conversation could help. */
   readonly blamesHistory?: boolean;
 }

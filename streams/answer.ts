@@ -47,6 +47,8 @@ export interface Outcome {
   readonly verdict: "shown" | "silent" | "empty";
   /** The visible text that has gone out, or after `length` all of it: what the next message is to carry on from. */
   readonly seen: string;
+  /** The end of `seen`, if that is in no reply yet. */
+  readonly draft?: string;
   /** What the history is to hold in place of the model's text, if that took several calls or had to be mended. */
   readonly shown?: string;
 }
@@ -250,7 +252,7 @@ export class Answer {
     const seen = this.sent + this.unsent;
     if (seen.trim() === "") return { verdict: this.verdict(), seen: "" };
     this.brokeOff = "anywhere";
-    return { verdict: "shown", seen: seen.trimStart() };
+    return { verdict: "shown", seen: seen.trimStart(), ...(this.feed && { draft: this.unsent }) };
   }
 
   /** Drops all that has not gone out, but for the white space that tells how the last block ended. */

@@ -76,6 +76,7 @@ export const answerMachine = answerSetup.createMachine({
               { guard: "mayTrim", target: "#trimming", actions: "noteFailure" },
               { guard: "mayContinue", target: "#choosingProfile", actions: ["noteFailure", "countContinuation"] },
               { guard: "hitOutputLimit", target: "#ended", actions: ["noteFailure", "failForLength"] },
+              { guard: "hasFlooded", target: "#ended", actions: ["noteFailure", "failForModel"] },
               { guard: "isFiltered", target: "#ended", actions: ["noteFailure", "failForModel"] },
             ],
             "tools.billed": { actions: "noteBill" },

@@ -90,6 +90,7 @@ export const answerSetup = setup({
     mayDropField: ({ context, event }) =>
       failedFor(event, "unsupported_field") && mayDropField(context.route, event.failure.field),
     isFirstRunaway: ({ context, event }) => failedFor(event, "loop", "response_too_large") && !context.route.hasRunAway,
+    hasFlooded: ({ event }) => failedFor(event, "response_too_large") && event.failure.hasFlooded === true,
     isFiltered: ({ context, event }) => failedFor(event, "content_filter") && !context.plan.failoverOnContentFilter,
     hitOutputLimit: ({ event }) => failedFor(event, "length"),
     mayContinue: ({ context, event }) => failedFor(event, "length") && context.continuations < MAX_CONTINUATIONS,

@@ -24,6 +24,7 @@ import { toolCallsFor } from "./written-calls.ts";
 
 /** pi's loop ends at once when aborted, unless an extension's hook hangs in it. */
 const WIND_DOWN_MS = 1000;
+const FLOOD_CHARS = 20_000;
 
 /** The model that each session has seen write `</think>` with no `<think>`. Its text waits for that tag from then on. */
 const closesThoughtsUnopened = new WeakMap<SessionRecord, string>();
@@ -119,13 +120,14 @@ export class Answerer {
     this.#answered = this.#wasEndedByTool(briefing);
     if (this.#answered) return undefined;
     if (!stream.seen) await own.merge("steer", step.signal);
+    const continuation = (await stream.continuation(step.signal)) || undefined;
 
     const { messages, tokens, hasReasoning, canShorten } = session.record.view(settings).build({
       model,
       fixedTokens,
       historyLimit: historyLimit(config, request, session.address.key),
       attachments: images,
-      continuation: stream.seen || undefined,
+      continuation,
       withoutReasoning: step.context.trimmed.reasoning,
       shortenResults: step.context.trimmed.toolResults,
       now: Date.now(),
@@ -147,7 +149,7 @@ export class Answerer {
   }
 
   async #callEnded(step: AnswerStep, given: CallOutcome, { model, tools }: Briefing): Promise<boolean> {
-    const { session, outbox } = this.#run;
+    const { session, outbox, bindings } = this.#run;
     const { caller, stream } = this.#run.ready;
     const { message } = given;
     const wasCutOff = given.failure?.reason === "length";
@@ -165,10 +167,13 @@ export class Answerer {
     if (failure || outcome.aborted || step.signal.aborted) {
       const { seen } = stream;
       stream.endMessage(failure?.reason === "length" ? "length" : "interrupted");
-      // No model could take in so much, let alone go on from it.
-      if (failure?.reason === "response_too_large") stream.cutSeenText();
       this.#brokeOff = stream.seen !== "" && (this.#brokeOff || stream.seen !== seen);
-      await caller.end(step, outcome, this.#trimmable);
+      const hasFlooded = failure?.reason === "response_too_large" && stream.seen.length > FLOOD_CHARS;
+      await caller.end(
+        step,
+        hasFlooded ? { ...outcome, failure: { ...failure, hasFlooded } } : outcome,
+        this.#trimmable,
+      );
       return false;
     }
 
@@ -181,7 +186,7 @@ export class Answerer {
     const saidBefore = outbox.replies.length;
     const { verdict, seen, shown = isRepeat ? "" : undefined } = stream.endMessage(callsTools ? "toolUse" : "stop");
     // Media alone is an answer, unless all of it was refused.
-    const isMediaAlone = verdict === "shown" && seen === "";
+    const isMediaAlone = verdict === "shown" && seen === "" && !bindings.agent.hooks.transformReplies;
     const cameToNothing = isMediaAlone && (await outbox.stored()) && outbox.replies.length === saidBefore;
     if ((verdict === "empty" || cameToNothing) && !callsTools && !stream.hasSent) {
       await caller.end(step, { ...outcome, failure: EMPTY_REPLY });
@@ -189,9 +194,13 @@ export class Answerer {
     }
     await caller.end(step, outcome);
 
+    const passed = await stream.passed(step.signal);
+    await stream.transformCalls(calls, step.signal);
+    // A message needs some text to stand in the history, and this is the model's own word for none.
+    const text = passed === undefined ? shown : passed || (callsTools ? "" : "NO_REPLY");
     // Replies first: a stored message whose replies were not would be taken for delivered after a crash.
     if (!(await outbox.stored())) return false;
-    const said = shown === undefined ? message : { ...message, content: withText(message.content, shown) };
+    const said = text === undefined ? message : { ...message, content: withText(message.content, text) };
     await session.record.append([messageEntry(said, this.#mark())]);
     this.#answered = !callsTools;
     return !callsTools || this.#flush(step);

@@ -16,6 +16,7 @@ export async function flush(run: LiveRun, { context: { ending }, signal }: RunSt
   if (!run.prepared) run.outbox.resume();
   if (ending?.status === "failed" && ending.code === "truncated") run.prepared?.stream.finish();
   else run.prepared?.stream.cutSeenText();
+  await run.prepared?.stream.passed(signal);
   const fault = await timeout(run.outbox.flush(signal), { signal });
   if (fault) return fault;
   run.bindings.onFlush?.();

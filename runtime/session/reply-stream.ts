@@ -7,14 +7,18 @@ import type { ReadingHints } from "../../streams/tag-scanner.ts";
 import { messageOf } from "../config/error.ts";
 import { admitMedia } from "../sandbox/media.ts";
 import type { Workspace } from "../sandbox/workspace.ts";
+import type { ToolCallPart } from "../stores/transcript.ts";
 import type { LiveRun } from "./live-run.ts";
+import { type Transform, TransformPass, transformMessageCall, tryTransform } from "./reply-transform.ts";
 import { replySettings } from "./request.ts";
+import { failureOf } from "./result.ts";
 
 export type MessageEnd = Extract<ReplyEvent, { type: "message_end" }>;
 
 /** Shorter than this, a reply may stand inside a sent text by chance. */
 const MIN_QUOTED_CHARS = 40;
 
+const paragraphs = (...texts: (string | undefined)[]) => texts.filter(Boolean).join("\n\n");
 const flatten = (words: string) => words.replace(/\s+/g, " ").trim();
 
 /** What one run says: pi's events go in, and replies, partials, reasoning and tool summaries come out. */
@@ -36,6 +40,11 @@ export class ReplyStream {
   #fault?: { readonly error: unknown };
   /** Set while a reply is on its way into the store, with the latest partial, which must not overtake it. */
   #behindReply?: { partial?: string };
+  readonly #transform: Transform | undefined;
+  /** The replies of the answer under way, if the host has an operator for them. */
+  #pass?: TransformPass;
+  /** What the user had of that answer before a restart. */
+  #seenBefore: string;
   readonly #run: LiveRun;
   readonly #workspace: Workspace;
   /** What the user has seen of an answer that broke off, which the next call carries on from. */
@@ -46,6 +55,13 @@ export class ReplyStream {
     this.#workspace = workspace;
     this.seen = seen;
     const { request, feed, bindings } = run;
+    const { hooks, settings } = bindings.agent;
+    const { transformReplies } = hooks;
+    this.#seenBefore = seen;
+    this.#transform = transformReplies && {
+      operator: () => transformReplies(feed.origin),
+      timeoutMs: settings.deliveryTimeoutSeconds * 1000,
+    };
     const pipeline = toReplyEvents({
       currentMessageId: request.currentMessageId ?? (feed.origin.trigger === "user" ? request.messageId : undefined),
       heartbeat: request.trigger === "heartbeat",
@@ -55,8 +71,8 @@ export class ReplyStream {
       stopsLoops: true,
       followsText: run.outbox.replies.some(({ text }) => text !== ""),
       wantsText: () => feed.text.isWanted && this.#repliesAreAsCut,
-      wantsPartials: () => feed.partials.observed,
-      ...replySettings(request, bindings.agent.settings),
+      wantsPartials: () => feed.partials.observed && !this.#transform,
+      ...replySettings(request, settings),
     });
     this.#subscription = pipeline(this.#events)
       .pipe(tap((event) => this.#route(event)))
@@ -74,9 +90,9 @@ export class ReplyStream {
     return this.sentTexts.length > 0 || this.#sentMedia.size > 0;
   }
 
-  /** Otherwise a block may yet be dropped, so `text$` follows the replies and does not run ahead of them. */
+  /** Otherwise a block may yet be changed or dropped, so `text$` follows the replies and does not run ahead of them. */
   get #repliesAreAsCut(): boolean {
-    return this.sentTexts.length === 0;
+    return this.sentTexts.length === 0 && !this.#transform;
   }
 
   noteSent(text: string, mediaUrls: readonly string[] = []): void {
@@ -113,6 +129,31 @@ export class ReplyStream {
     return this.#lastEnd;
   }
 
+  /** Waits for the host's operator to be done with the answer, and gives what has passed. Undefined if there is none. */
+  async passed(signal: AbortSignal): Promise<string | undefined> {
+    if (!this.#transform) return undefined;
+    const text = await this.#pass?.end(signal);
+    const whole = paragraphs(this.#seenBefore, text);
+    this.#pass = undefined;
+    this.#seenBefore = "";
+    return whole;
+  }
+
+  /** `seen` as the next request is to hold it. The operator may still be at work, and has not been given the draft. */
+  async continuation(signal: AbortSignal): Promise<string> {
+    if (!this.#transform || !this.seen) return this.seen;
+    const draft = this.#lastEnd?.draft?.trim();
+    const replies = [...(this.#pass?.given ?? []), ...(draft ? [{ text: draft }] : [])];
+    const passed = replies.length > 0 ? await tryTransform(this.#transform, replies, signal) : undefined;
+    return paragraphs(this.#seenBefore, passed?.text);
+  }
+
+  /** Puts what the `message` tool is to send through the host's operator. */
+  async transformCalls(calls: readonly ToolCallPart[], signal: AbortSignal): Promise<void> {
+    if (!this.#transform || this.#run.bindings.agent.channels.length === 0) return;
+    for (const call of calls) if (call.name === "message") await transformMessageCall(this.#transform, call, signal);
+  }
+
   /** Sends what is still held of an answer that the output limit cut. */
   finish(): void {
     this.#events.complete();
@@ -121,6 +162,7 @@ export class ReplyStream {
 
   stop(): void {
     this.#subscription.unsubscribe();
+    this.#pass?.stop();
     this.#run.feed.text.onWanted = undefined;
   }
 
@@ -134,7 +176,7 @@ export class ReplyStream {
     const { feed } = this.#run;
     if (event.type === "text") {
       if (this.#repliesAreAsCut) feed.text.add(event.text);
-    } else if (event.type === "reply") this.#say(event.reply);
+    } else if (event.type === "reply") this.#take(event.reply);
     else if (event.type === "partial") this.#showPartial(event.text);
     else if (event.type === "reasoning") feed.reasoning.next(event.text);
     else if (event.type === "tool") feed.tools.next(event.activity);
@@ -155,6 +197,17 @@ export class ReplyStream {
     if (this.#behindReply !== held) return;
     this.#behindReply = undefined;
     if (held.partial !== undefined) this.#showPartial(held.partial);
+  }
+
+  #take(block: Reply): void {
+    if (this.#transform) {
+      this.#pass ??= new TransformPass(
+        this.#transform,
+        (reply) => this.#say(reply),
+        (error) => this.#run.stop(failureOf(error)),
+      );
+      this.#pass.write(block);
+    } else this.#say(block);
   }
 
   #say(block: Reply): void {

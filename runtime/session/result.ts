@@ -38,6 +38,7 @@ const EXPLANATIONS: Record<string, readonly [userMessage: string, retryable: boo
   rejected: ["I cannot take this message.", false],
   empty_prompt: ["Your message was empty.", false],
   prompt_too_long: ["Your message is too long for me. Please send less.", false],
+  transform: ["Something went wrong on my side, so I could not send my answer.", false],
   internal: ["Something went wrong on my side. Please try again.", true],
 };
 

@@ -157,6 +157,15 @@ test("a new conversation is suggested only when the history may be the cause", a
   expect(await advice("messages.1.content: is not valid")).toMatch(/new one/);
 });
 
+test("a text that has flooded the chat is not tried again, and does not spoil the next request", async () => {
+  const text = Array.from({ length: 120_000 }, (_, index) => `This is line ${index}.\n`).join("");
+  const { provider, session } = await startTwoByTwo({ steps: [{ text, deltaSize: 50_000, delayMs: 0 }, "Fine."] });
+  const { calls, result } = await ask(session, { chunking: { maxChars: 50_000 } });
+  expect([calls, result.error?.code]).toEqual([["main a response_too_large"], "response_too_large"]);
+  expect((await ask(session)).calls).toEqual(["main a ok"]);
+  expect(JSON.stringify(provider.requests[1]!.messages).length).toBeLessThan(5000);
+});
+
 test("a scanner that throws fails its own run, and nothing else", async () => {
   const { session } = await startBot({ respond: "Fine." });
   const spy = vi.spyOn(MarkupScanner.prototype, "write").mockImplementationOnce(() => {

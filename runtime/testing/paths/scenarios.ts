@@ -74,7 +74,8 @@ function canBeScripted({ situation, steps }: ChartPath): boolean {
   const inStages = overflow >= 0 && steps.slice(overflow).some(({ event }) => event.type === "compaction.succeeded");
   // A server cannot refuse a field that it was not sent.
   const refusesTwice = steps.some(({ answer, state }) => answer === "unsupported_field" && state !== "droppingField");
-  if (refusesTwice) return false;
+  // A flood is thousands of replies, which is no test to hand a host.
+  if (refusesTwice || steps.some(({ answer }) => answer === "flood")) return false;
   return situation.job === "answer" && !inStages && steps.every(({ answer, label }) => answer || !label);
 }
 

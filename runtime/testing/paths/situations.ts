@@ -1,8 +1,8 @@
 // The circumstances that a run is put in, and what the provider may do to it in each.
 import { FAILURE_REASONS, type FailureReason } from "../../../machines/failure.ts";
 
-/** A failure reason, one of two variations on one, or a tool call, which is no failure but moves the run on. */
-export type Incident = FailureReason | "brief rate_limit" | "cut mid-answer" | "tool call";
+/** A failure reason, a variation on one, or a tool call, which is no failure but moves the run on. */
+export type Incident = FailureReason | "brief rate_limit" | "cut mid-answer" | "flood" | "tool call";
 
 export interface Situation {
   readonly name: string;
@@ -45,7 +45,7 @@ export const SITUATIONS: readonly Situation[] = [
   {
     ...usual,
     name: "new conversation",
-    incidents: [...FAILURE_REASONS, "cut mid-answer", "tool call"],
+    incidents: [...FAILURE_REASONS, "cut mid-answer", "flood", "tool call"],
   },
   {
     ...usual,
@@ -62,5 +62,6 @@ export const SITUATIONS: readonly Situation[] = [
 ];
 
 export function reasonOf(incident: Exclude<Incident, "tool call">): FailureReason {
+  if (incident === "flood") return "response_too_large";
   return incident === "brief rate_limit" ? "rate_limit" : incident === "cut mid-answer" ? "timeout" : incident;
 }

@@ -163,6 +163,7 @@ function outcomeOf(answer: Incident | "ok", { route, spent }: AnswerContext, { n
     ...(wait && { resetAt: now + wait * 1000 }),
     ...(answer === "thinking_unsupported" && { levels: ["off"] as const }),
     ...(answer === "unsupported_field" && { field: "tools" }),
+    ...(answer === "flood" && { hasFlooded: true }),
   };
   const { history } = situation;
   const trimmable = { reasoning: history === "reasoned", toolResults: history === "long" && spent.toolRounds > 0 };
