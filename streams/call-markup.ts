@@ -72,6 +72,7 @@ export function callMarkup(listener: CallListener): Construct {
   const matchOf = (length: number, enclosure: () => Enclosure | undefined): Match => ({
     length,
     mayFollowFence: true,
+    mayBeQuoted: !hasMetCall,
     apply() {
       hasMetCall = true;
       const body = enclosure();

@@ -60,6 +60,11 @@ export class CodeTracker {
     return readLine(this.previous, this.head).kind === "close";
   }
 
+  /** Whether the line is a block quote's or indented code. Ask only after `place`. */
+  isQuoted(): boolean {
+    return this.line?.kind === "indented" || /^\s*>/.test(this.head);
+  }
+
   /** Unlike `place`, this may be asked anywhere, even in the middle of a run of backticks. */
   isInFence(): boolean {
     this.catchUp();

@@ -5,6 +5,8 @@ export interface Match {
   readonly length: number;
   /** Whether it counts even straight after a fence's closing marker, on the same line. */
   readonly mayFollowFence?: boolean;
+  /** Whether it is text in a block quote and in indented code too, as anything is in a fence. */
+  readonly mayBeQuoted?: boolean;
   /** Called once the match is known to stand outside code. */
   apply(): void;
 }

@@ -158,6 +158,7 @@ export class MarkupScanner implements Surroundings {
 
   private placeOf(match: Match, ahead: string): Place {
     const place = this.code.placeBefore(ahead, this.ended);
+    if (place === "prose" && match.mayBeQuoted && !this.atTextStart && this.code.isQuoted()) return "fence";
     return place === "fence" && match.mayFollowFence && this.code.closesFence() ? "prose" : place;
   }
 

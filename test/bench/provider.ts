@@ -1,8 +1,14 @@
 // The provider that every subject talks to, in a process of its own. A prompt such as "text 1000 5" says what to send.
 import { startScriptedProvider } from "../../runtime/testing/index.ts";
 
-const PARAGRAPH = `${"The quick brown fox jumps over the lazy dog. ".repeat(6).trim()}\n\n`;
-const prose = (chars: number) => PARAGRAPH.repeat(Math.ceil(chars / PARAGRAPH.length)).slice(0, chars);
+// The sentences are numbered, since one said over and over would be stopped as a loop.
+const sentence = (n: number) => `The quick brown fox jumps over lazy dog ${n}.${n % 6 === 5 ? "\n\n" : " "}`;
+let written = "";
+let sentences = 0;
+function prose(chars: number) {
+  while (written.length < chars) written += sentence(sentences++);
+  return written.slice(0, chars);
+}
 
 const provider = await startScriptedProvider({
   record: false,

@@ -128,6 +128,8 @@ describe("a tool call written as text", () => {
     `\`\`\`json\n${JSON_CALL}\n\`\`\``,
     "Qwen wraps a call in <tool_call> and </tool_call>, and Mistral writes [TOOL_CALLS] first.",
     "<tool_call> is the tag.",
+    `The page says:\n\n> <tool_call>${JSON_CALL}</tool_call>`,
+    `Like so:\n\n    <tool_call>\n    ${JSON_CALL}\n    </tool_call>`,
     "Use <function=name> for that.",
     "The tag is <tool_call>\nand no other.",
     "Write `<tool_call>{}</tool_call>`.",
