@@ -105,7 +105,14 @@ export class TagScanner {
     const tag = readTag(text, at);
     if (!tag || tag === UNDECIDED) return tag;
     const end = at + tag.length;
-    if (this.mayBeThought && tag.closes && tag.name === "think" && !atLineStart && ` ("'`.includes(before)) {
+    const mayBeMention = tag.name === "think" && !atLineStart && ` ("'`.includes(before);
+    // An empty pair in a sentence hides nothing, so it is being spoken of.
+    if (mayBeMention && !tag.closes) {
+      const pair = `${text.slice(at, end)}</${text.slice(at + 1, end)}`;
+      if (text.startsWith(pair, at)) return { length: pair.length, apply: () => this.markup.pass(pair) };
+      if (!ended && pair.startsWith(text.slice(at, at + pair.length))) return UNDECIDED;
+    }
+    if (mayBeMention && tag.closes && this.mayBeThought) {
       if (text.length < end + 2 && !ended) return UNDECIDED;
       if (PROSE.test(text.slice(end, end + 2))) return undefined;
     }

@@ -20,13 +20,18 @@ export function templateTokens(found: () => void): Construct[] {
     //                     ^               ^
     {
       starts: "<[",
-      read(text, at, { ended }) {
+      read(text, at, { before, atLineStart, ended }) {
         const token = matchAt(TOKEN, text, at)?.[0];
         if (!token)
           return isUnfinishedTag(text, at) || beginsWord(["[inst]", "[/inst]"], text, at) ? UNDECIDED : undefined;
         if (token.startsWith("[") && !token.includes("INST")) return undefined;
-        if (!OPENS_TURN.test(token)) return removal(token.length);
         const after = at + token.length;
+        // One that stands in a sentence like a word is being spoken of.
+        if (before === " " && !atLineStart) {
+          if (text.length < after + 2 && !ended) return UNDECIDED;
+          if (/^ \p{Ll}/u.test(text.slice(after, after + 2))) return undefined;
+        }
+        if (!OPENS_TURN.test(token)) return removal(token.length);
         if (!ended && beginsWord(ROLES, text, after)) return UNDECIDED;
         return removal(token.length + (matchAt(ROLE, text, after)?.[0].length ?? 0));
       },

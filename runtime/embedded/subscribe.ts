@@ -69,7 +69,10 @@ export function subscribeEmbeddedPiSession(given: SubscribeParams): PiSubscripti
   /** A pipeline lasts one prompt, so that it holds back what pi's own retries repeat, and nothing of a later answer. */
   function prompt(): void {
     pipeline?.unsubscribe();
-    pipeline = toReplyEvents({ ...settings, wantsPartials: () => partials.observed })(events).subscribe(route);
+    pipeline = toReplyEvents({ ...settings, wantsPartials: () => partials.observed })(events).subscribe({
+      next: route,
+      error: shield(onError, () => {}),
+    });
     if (outbox.failure) outbox = newOutbox();
   }
 

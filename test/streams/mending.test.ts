@@ -179,6 +179,7 @@ describe("reasoning", () => {
   test.each([
     "It ends with </think> and goes on.",
     "It ends with </think>.",
+    "An empty block (<think></think>) is allowed.",
     "It ends with `</think>`",
     "<svg:thinker> <a:final>",
   ])("%j is an answer", (text) => expect(read(text).text).toBe(text));
@@ -218,6 +219,7 @@ describe("what leaks from the frame", () => {
   test.each([
     "A turn ends with `<|im_end|>`.",
     "It was <s>five</s>",
+    "We support the <|end|> token now.",
     "f <| x |> g, and a <|> b",
     "[Sent from my phone] [Sent](https://example.com) [inst]",
     '{"action": "NO_REPLY", "to": "Ada"}',
