@@ -13,7 +13,9 @@ import type { AgentSettings } from "./config/agents.ts";
 import type { Config, ConfigInput } from "./config/schema.ts";
 import type { ToolPolicy } from "./config/tools.ts";
 import type { HistoryItem, HistoryPage } from "./context/history.ts";
+import type { ModelRequest } from "./diagnostics/model-request.ts";
 import type { Notice, RuntimeEvent } from "./diagnostics/runtime-event.ts";
+import type { RunReport } from "./diagnostics/session-report.ts";
 import type { Extension } from "./pi/extension-api.ts";
 import type { Job } from "./stores/jobs.ts";
 import type { Approval, Origin, RunOptions, RunReply, RunResult } from "./stores/run.ts";
@@ -119,6 +121,8 @@ export interface Session {
   branch(entryId: string): Promise<void>;
   /** What the user saw, oldest first: the last `limit` items before the entry `before`. */
   history(options?: Partial<HistoryPage>): Promise<HistoryItem[]>;
+  /** How its last `limit` runs stand in the store, oldest first, each with its model calls. */
+  recentRuns(limit: number): Promise<RunReport[]>;
   /** Loads the session ahead of its next message. */
   prewarm(): Promise<void>;
   /** A run that is under way, waiting, or among the last few that ended. */
@@ -214,6 +218,8 @@ export interface Runtime {
   readonly events$: Observable<RuntimeEvent>;
   /** `events$` without the model's deltas, which are merged, and so cheaper, while nobody subscribes to them. */
   readonly lifecycle$: Observable<RuntimeEvent>;
+  /** Each model call that this process makes, as it goes on the wire. Nothing is done for it while nobody subscribes. */
+  readonly requests$: Observable<ModelRequest>;
   /** Follows every session's chart through XState's inspection API, until unsubscribed. */
   inspect(observer: InspectionObserver): { unsubscribe(): void };
   /** Replaces every secret that the runtime knows. */

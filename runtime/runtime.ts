@@ -4,6 +4,7 @@ import { recentImagesOf } from "./attachments/recent-images.ts";
 import { messageOf, ReactorError } from "./config/error.ts";
 import type { LoadedConfig } from "./config/load.ts";
 import { attachDiagnostics } from "./diagnostics/attach.ts";
+import { RequestLog } from "./diagnostics/request-log.ts";
 import type { AgentServices, AgentSource } from "./session/agent-services.ts";
 import { Agents } from "./session/agents.ts";
 import { Approvals } from "./session/approvals.ts";
@@ -40,6 +41,8 @@ export interface Footing extends LoadedConfig {
 export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runtime {
   const { config, stateDir, stores, ignored } = footing;
   const bus = new EventBus();
+  const requestLog = new RequestLog(stores, bus.warn);
+  if (config.logging.requests) bus.requests.subscribe((request) => requestLog.add(request));
   const { onBlockReply, onResult } = options;
   const driverHost: DriverHost = {
     stores,
@@ -60,6 +63,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
     async onReset(address) {
       await Promise.all([subagents.deleteDescendants(address), recentImagesOf(stores, address).remove()]);
     },
+    onDeleted: (address) => requestLog.erase(address),
     onDelete: (address) =>
       Promise.all([
         scheduler.removeSession(address.agentId, address.key),
@@ -171,7 +175,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
     host.closed = true;
     await Promise.all([scheduler.stop(), drivers.close(timeoutMs)]);
     approvals.close();
-    await agents.close();
+    await Promise.all([agents.close(), requestLog.idle()]);
     await stores.close();
     bus.close();
   }
@@ -193,6 +197,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
     sessions: () => stores.list(),
     events$: bus.guard(bus.all$),
     lifecycle$: bus.guard(bus.lifecycle$),
+    requests$: bus.guard(bus.requests),
     replies$: bus.guard(repliesOf(bus.tap$)),
     inspect: (observer) => drivers.inspect(observer),
     redact,

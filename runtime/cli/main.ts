@@ -115,6 +115,7 @@ forAgent(session, "list", "list the stored sessions, the latest first", "all")
   .action(async (flags) => exit(await (await import("./session.ts")).list(flags)));
 forAgent(session, "inspect <id>", "show a session's tree, tokens, attempts and damage", "any")
   .option("--all", "every entry and run, not only the latest")
+  .option("--request [number|run]", "show what the model was sent last, or in that request or run")
   .option("--json", "print JSON")
   .action(async (id, flags) => exit(await (await import("./session.ts")).inspect(id, flags)));
 forAgent(
@@ -137,8 +138,10 @@ forAgent(program, "profile", "show where each run's time went", "any")
   .option("--json", "print JSON")
   .action(async (_subject, flags) => exit(await (await import("./profile.ts")).profile(flags)));
 
-withModel(forAgent(program, "prompt", "print the system prompt and each part's size"))
-  .option("-s, --session <key>", "the session whose workspace is read")
+withModel(forAgent(program, "prompt", "print the system prompt that serve sends, and each part's size"))
+  .option("-s, --session <key>", "the session whose chat, model and workspace count")
+  .option("--channel <id>", "as for an owner's message there (default: the first that is configured)")
+  .option("--no-gateway", "as run and tui send it, with none of serve's tools and hints")
   .addOption(new Option("--mode <mode>", "subagents get minimal").choices(["full", "minimal", "none"]))
   .option("--sizes", "print only the sizes")
   .option("--json", "print JSON")

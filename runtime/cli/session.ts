@@ -4,10 +4,12 @@ import { ago, count, duration, plural } from "../../visualizations/figures.ts";
 import { paint } from "../../visualizations/paint.ts";
 import { printableLine } from "../../visualizations/printable.ts";
 import { ReactorError } from "../config/error.ts";
+import { RequestLog } from "../diagnostics/request-log.ts";
 import { drawTree, type RunReport, type SessionReport, sessionReport } from "../diagnostics/session-report.ts";
 import { SETTLED_RUNS_KEPT } from "../stores/retention.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import { localTime, printJson, printNote } from "./output.ts";
+import { printRequest } from "./request.ts";
 import { findSession, type StoreFlags, withStores } from "./stored-session.ts";
 import { cutToScreen, hanging, printTable } from "./table.ts";
 
@@ -15,6 +17,7 @@ interface SessionFlags extends StoreFlags {
   readonly json?: boolean;
   /** Every entry and run, not only the latest. */
   readonly all?: boolean;
+  readonly request?: string | true;
 }
 
 const ENTRIES_SHOWN = 30;
@@ -46,6 +49,10 @@ export function list(flags: SessionFlags): Promise<number> {
 export function inspect(id: string, flags: SessionFlags): Promise<number> {
   return withStores(flags, async (stores) => {
     const address = await findSession(stores, id, flags.agent);
+    if (flags.request !== undefined) {
+      printRequest(await new RequestLog(stores, printNote).read(address), flags.request, flags.json);
+      return 0;
+    }
     const store = stores.session(address);
     const [transcript, runs] = await Promise.all([store.transcript.read(), store.inbox.recent(SETTLED_RUNS_KEPT)]);
     if (!transcript) throw new ReactorError("unknown_session", `The session "${id}" has no transcript.`);

@@ -35,6 +35,8 @@ const logging = z.strictObject({
   level: z.enum(["silent", "fatal", "error", "warn", "info", "debug", "trace"]).default("info"),
   maxBytes: positive.default(10 * 1024 * 1024),
   file: z.string().min(1).optional(),
+  /** Keeps each session's latest requests to models, for `session inspect --request`. */
+  requests: z.boolean().default(false),
 });
 
 const cluster = z.strictObject({

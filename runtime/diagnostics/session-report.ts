@@ -51,7 +51,7 @@ export function sessionReport({ header, entries, damage }: Transcript, runs: rea
   };
 }
 
-function runReport({ request, result, replies, confirmed, settled }: StoredRun): RunReport {
+export function runReport({ request, result, replies, confirmed, settled }: StoredRun): RunReport {
   return {
     id: request.id,
     receivedAt: request.receivedAt,

@@ -4,6 +4,7 @@ import type { ModelSpec } from "../models/model.ts";
 import type { AssistantMessage, UserMessage } from "../stores/transcript.ts";
 import type { ExtensionHooks } from "./extension-hooks.ts";
 import { callModel } from "./model-call.ts";
+import type { OutgoingRequest } from "./wire/transport.ts";
 
 /** Whom one model call goes to, and how. */
 export interface CallTarget {
@@ -15,6 +16,8 @@ export interface CallTarget {
   readonly params?: Readonly<Record<string, unknown>>;
   /** Optional fields of the request that the server does not support, such as `store` or `tools`. */
   readonly without?: readonly string[];
+  /** Is shown the request as it leaves, keys and all. */
+  readonly onRequest?: (request: OutgoingRequest, outcome: Promise<CallOutcome>) => void;
 }
 
 export interface CallOutcome {

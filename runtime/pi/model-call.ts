@@ -12,11 +12,13 @@ import { MAX_TIMER_MS } from "../async/timeout.ts";
 import { noUsage } from "../context/entry-message.ts";
 import { discoverModel } from "../models/discover.ts";
 import type { AssistantMessage as StoredMessage } from "../stores/transcript.ts";
+import type { CallTarget } from "./ask.ts";
 import { type CallContent, outgoingCall } from "./outgoing-call.ts";
 import { type StreamFunction, streamFunctionOf, type WireApi, wireApi } from "./wire/apis.ts";
 import type { TextEvent } from "./wire/event-writer.ts";
 import { Exchange } from "./wire/exchange.ts";
 import { boundedFetch, CallFailed, checkLimit } from "./wire/limits.ts";
+import { post } from "./wire/transport.ts";
 import { judgeCall } from "./wire/verdict.ts";
 import { wellFormed } from "./wire/well-formed.ts";
 
@@ -26,7 +28,7 @@ export interface CallHooks extends Pick<SimpleStreamOptions, "onPayload" | "onRe
   onHeaders?(headers: ProviderHeaders): Promise<ProviderHeaders>;
 }
 
-export interface ModelRequest extends CallContent, CallHooks {
+export interface ModelRequest extends CallContent, CallHooks, Pick<CallTarget, "onRequest"> {
   readonly signal?: AbortSignal;
   /** How long the provider may go without progress. 0 waits for ever. */
   readonly idleTimeoutMs: number;
@@ -120,15 +122,19 @@ class Call implements ModelCall {
   }
 
   #start(api: WireApi, stream: StreamFunction, headers: ProviderHeaders): AssistantMessageEventStream {
-    const { sessionId, onPayload, onResponse, onProviderStreamEvent, onText } = this.#request;
+    const { sessionId, onPayload, onResponse, onProviderStreamEvent, onText, onRequest } = this.#request;
     const { model, context, options, editPayload, editRequest } = outgoingCall(this.#request, this.#apiKey);
     const onError = (error: unknown) => this.#threw(error);
     let transport: SimpleStreamOptions;
 
     if (api.format) {
+      const send: typeof post = (request, receiver) => {
+        onRequest?.(request, this.outcome);
+        return post(request, receiver);
+      };
       this.#exchange = new Exchange({
         format: api.format,
-        transport: api.transport?.(this.#request.model),
+        transport: api.transport?.(this.#request.model, send) ?? send,
         edit: editRequest,
         onText: onText && ((event) => this.#resolve && !this.#isAborted && onText(event)),
         onEvent:
@@ -156,7 +162,15 @@ class Call implements ModelCall {
       maxRetries: 0,
       onPayload: (payload) => {
         this.#optionalFields = editPayload(payload as Record<string, unknown>);
-        return onPayload?.(payload, model);
+        if (api.format || !onRequest) return onPayload?.(payload, model);
+        // This API's SDK sends by itself, so what it is given is as near to the wire as we get.
+        return Promise.resolve(onPayload?.(payload, model)).then((edited) => {
+          onRequest(
+            { url: model.baseUrl, headers: {}, body: JSON.stringify(edited ?? payload, asBase64) },
+            this.outcome,
+          );
+          return edited;
+        });
       },
     });
   }
@@ -256,3 +270,5 @@ class Call implements ModelCall {
     return { ...blank, ...this.#partial, content, stopReason: this.#isAborted ? "aborted" : "error", errorMessage };
   }
 }
+
+const asBase64 = (_name: string, value: unknown) => (value instanceof Uint8Array ? value.toBase64() : value);

@@ -1,5 +1,6 @@
-import { filter, map, Observable } from "rxjs";
+import { filter, map, Observable, Subject } from "rxjs";
 import { messageOf } from "../config/error.ts";
+import type { ModelRequest } from "../diagnostics/model-request.ts";
 import type { RuntimeEvent } from "../diagnostics/runtime-event.ts";
 import type { RunReply } from "../stores/run.ts";
 import { Audience } from "./audience.ts";
@@ -20,6 +21,7 @@ export class EventBus {
   readonly lifecycle$ = this.#all.lifecycle.asObservable();
   /** As `lifecycle$`, for those who may not show a warning: one that only they would hear is still held for a run. */
   readonly tap$ = this.#tap.lifecycle.asObservable();
+  readonly requests = new Subject<ModelRequest>();
 
   session$(id: string, detail: "events" | "lifecycle"): Observable<RuntimeEvent> {
     return new Observable((subscriber) => {
@@ -74,7 +76,7 @@ export class EventBus {
 
   close(): void {
     this.#closed = true;
-    for (const audience of [...this.#bySession.values(), this.#all, this.#tap]) audience.complete();
+    for (const audience of [...this.#bySession.values(), this.#all, this.#tap, this.requests]) audience.complete();
   }
 }
 

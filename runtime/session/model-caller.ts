@@ -18,6 +18,7 @@ import { textOf } from "../pi/events.ts";
 import type { ModelCall } from "../stores/run.ts";
 import type { AgentServices } from "./agent-services.ts";
 import type { LiveRun } from "./live-run.ts";
+import { shownRequest } from "./shown-request.ts";
 import type { Step } from "./task.ts";
 
 export type AnswerStep = Step<AnswerContext, AnswerEvent>;
@@ -138,6 +139,7 @@ export class ModelCaller {
       idleTimeoutMs: settings.llm.idleTimeoutSeconds * 1000,
       sessionId: this.#run.session.record.sessionId,
       params: this.#run.request.streamParams,
+      onRequest: this.#watcherOf(facts),
     };
   }
 
@@ -193,6 +195,13 @@ export class ModelCaller {
     await this.end(step, { ...outcome, failure });
     if (failure || outcome.aborted) throw new Unanswered(failure);
     return text;
+  }
+
+  #watcherOf(facts: OpenCall["facts"]): CallTarget["onRequest"] {
+    const { bus, origin } = this.#run.feed;
+    if (!bus.requests.observed) return undefined;
+    const redact = (text: string) => this.#agent.profiles.redact(text);
+    return (request, outcome) => bus.requests.next(shownRequest({ ...origin, ...facts }, request, outcome, redact));
   }
 
   /** A tool's call goes through a chart of its own, but comes out of the run's budget. */

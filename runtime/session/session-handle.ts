@@ -3,6 +3,8 @@ import type { AppendedMessage, CompactResult, Run, SendOptions, Session, Session
 import { ReactorError } from "../config/error.ts";
 import { checkedPage, type HistoryItem, type HistoryPage, latestOf } from "../context/history.ts";
 import { storedHistory } from "../context/history-pager.ts";
+import { type RunReport, runReport } from "../diagnostics/session-report.ts";
+import { SETTLED_RUNS_KEPT } from "../stores/retention.ts";
 import type { Redo, RunRequest } from "../stores/run.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import type { AgentServices } from "./agent-services.ts";
@@ -29,6 +31,8 @@ export interface HandleHost extends DriverHost {
   closed?: boolean;
   /** Removes what is kept for a session outside its own store. */
   onDelete?(address: SessionAddress): Promise<unknown>;
+  /** The same for what its runs write until they have stopped. */
+  onDeleted?(address: SessionAddress): Promise<void>;
   onReset?(address: SessionAddress): Promise<void>;
   onAbort?(address: SessionAddress): Promise<void>;
 }
@@ -102,6 +106,7 @@ export class SessionHandle implements Session {
 
   async delete(): Promise<void> {
     await Promise.all([this.#driver.change({ kind: "delete" }), this.#host.onDelete?.(this.#address)]);
+    await this.#host.onDeleted?.(this.#address);
   }
 
   async branch(entryId: string): Promise<void> {
@@ -132,6 +137,11 @@ export class SessionHandle implements Session {
     const { drivers, stores } = this.#host;
     const inMemory = page.before === undefined ? drivers.peek(this.#address)?.conversation?.() : undefined;
     return (inMemory && latestOf(inMemory, page)) ?? storedHistory(stores, this.#address, page);
+  }
+
+  async recentRuns(limit: number): Promise<RunReport[]> {
+    const most = Math.min(checkedPage({ limit }).limit, SETTLED_RUNS_KEPT);
+    return (await this.#host.stores.session(this.#address).inbox.recent(most)).map(runReport);
   }
 
   run(id: string): Run | undefined {

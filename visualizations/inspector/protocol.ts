@@ -109,3 +109,23 @@ export interface Request {
   readonly watch?: number;
   readonly from?: number;
 }
+
+/** A piece of a model call's request. `tokens` is an estimate. */
+export interface RequestPart {
+  readonly kind: "settings" | "tool" | "system" | "message";
+  /** A tool's name, or a message's role. */
+  readonly name: string;
+  readonly text: string;
+  readonly tokens: number;
+}
+
+/** How a request differs from the one before it. */
+export interface RequestChange {
+  /** How many of its parts, from the first, are as they were. The settings are counted, and compared apart. */
+  readonly kept: number;
+  readonly keptTokens: number;
+  /** The names of those that differ. */
+  readonly settings: readonly string[];
+  /** The first part that was changed or taken out, with the text around the place. */
+  readonly broken?: { readonly part: string; readonly before: string; readonly after: string };
+}

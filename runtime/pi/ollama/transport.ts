@@ -2,7 +2,7 @@
 import { describeFailure } from "../../models/classify.ts";
 import type { ModelSpec } from "../../models/model.ts";
 import { LEAST_WINDOW, loadedWindow } from "../../models/ollama.ts";
-import { post, type Receiver } from "../wire/transport.ts";
+import type { post, Receiver } from "../wire/transport.ts";
 import type { ChatRequest } from "./request.ts";
 
 export const CHAT_PATH = "/api/chat";
@@ -17,7 +17,10 @@ const stepAbove = (tokens: number) => Math.max(LEAST_WINDOW, 2 ** Math.ceil(Math
  * Posts with a window of at least the request's `num_ctx`, within the model's limit. That number is an estimate, so a
  * prompt that Ollama refuses below the limit is sent again with the next step.
  */
-export function ollamaTransport({ id, contextWindow, contextTokens = contextWindow }: ModelSpec): typeof post {
+export function ollamaTransport(
+  { id, contextWindow, contextTokens = contextWindow }: ModelSpec,
+  sendOnce: typeof post,
+): typeof post {
   const limit = Math.min(contextWindow, contextTokens);
   return ({ url, headers, body }, receiver) => {
     const chat: ChatRequest = JSON.parse([body].flat().join(""));
@@ -29,7 +32,7 @@ export function ollamaTransport({ id, contextWindow, contextTokens = contextWind
       const sized = { ...chat, options: { ...chat.options, num_ctx: Math.min(window, limit) } };
       const frames = asEventStream(receiver);
       const answer = window < limit ? onOverflow(() => send(stepAbove(window + 1)), frames) : frames;
-      hangUp = post({ url, headers, body: JSON.stringify(sized) }, answer);
+      hangUp = sendOnce({ url, headers, body: JSON.stringify(sized) }, answer);
     }
 
     const needed = Math.min(chat.options.num_ctx, limit);

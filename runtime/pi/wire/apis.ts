@@ -27,8 +27,8 @@ export interface WireApi {
   /** pi's provider module itself: its registry would pass every event through one more queue. */
   load(): Promise<StreamFunction>;
   readonly format?: Format;
-  /** Sends the request, in place of a plain `post`. */
-  readonly transport?: (model: ModelSpec) => typeof post;
+  /** Sends the request, where one plain `send` will not do. */
+  readonly transport?: (model: ModelSpec, send: typeof post) => typeof post;
   /** Its SDK takes no `fetch`. */
   readonly refusesFetch?: true;
 }

@@ -77,7 +77,7 @@ test("prompt shows what a run sends, and with the coding tools that is under 14 
   });
   await session.send("Hi").result;
   const flags = ["prompt", "--config", configFile(config), "--state-dir", stateDir, "--session", "chat"];
-  const [json, keyless] = await Promise.all([cli([...flags, "--json"]), cli(["prompt"])]);
+  const [json, keyless] = await Promise.all([cli([...flags, "--json", "--no-gateway"]), cli(["prompt"])]);
 
   const report = JSON.parse(json.stdout);
   const [{ system, tools, body }] = provider.requests;
