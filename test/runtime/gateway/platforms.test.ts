@@ -115,32 +115,29 @@ describe.each(Object.entries(PLATFORMS))("%s", (id, Platform) => {
     ]);
   });
 
-  test.skipIf(id === "whatsapp")(
-    "with tools.exec.ask, a command runs only once the owner has pressed Approve",
-    async () => {
-      const server = await start();
-      const workspace = scratch();
-      const steps = [{ toolCalls: [{ name: "exec", arguments: { command: "touch made" } }] }, "All done."];
-      const { config } = await configured(
-        { steps },
-        {
-          ...sectionOf(server, { owners: [server.senders.user] }),
-          tools: { exec: { ask: "always" } },
-          defaults: { workspace, sandbox: { mode: "off" } },
-        },
-      );
-      await open({ config });
-      const { chat } = server.userSends({ text: "Make it" });
-      await until(() => server.sent.some(({ buttons }) => buttons));
-      expect([server.sent.flatMap(({ code }) => code).join(), readdirSync(workspace)]).toEqual([
-        expect.stringContaining("touch made"),
-        [],
-      ]);
-      server.press(server.sent.find(({ buttons }) => buttons)!, "Approve", chat);
-      await until(() => server.sent.some(({ text }) => text.includes("All done.")));
-      expect(readdirSync(workspace)).toEqual(["made"]);
-    },
-  );
+  test("with tools.exec.ask, a command runs only once the owner has pressed Approve", async () => {
+    const server = await start();
+    const workspace = scratch();
+    const steps = [{ toolCalls: [{ name: "exec", arguments: { command: "touch made" } }] }, "All done."];
+    const { config } = await configured(
+      { steps },
+      {
+        ...sectionOf(server, { owners: [server.senders.user] }),
+        tools: { exec: { ask: "always" } },
+        defaults: { workspace, sandbox: { mode: "off" } },
+      },
+    );
+    await open({ config });
+    const { chat } = server.userSends({ text: "Make it" });
+    await until(() => server.sent.some(({ buttons }) => buttons));
+    expect([server.sent.flatMap(({ code }) => code).join(), readdirSync(workspace)]).toEqual([
+      expect.stringContaining("touch made"),
+      [],
+    ]);
+    server.press(server.sent.find(({ buttons }) => buttons)!, "Approve", chat);
+    await until(() => server.sent.some(({ text }) => text.includes("All done.")));
+    expect(readdirSync(workspace)).toEqual(["made"]);
+  });
 
   test("credentials that are refused fail the start, and name the setting", async () => {
     const server = await start();
