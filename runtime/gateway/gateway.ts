@@ -27,7 +27,7 @@ import { configEditor } from "./config/editor.ts";
 import { routesFor } from "./http/routes.ts";
 import { startHttpServer } from "./http/server.ts";
 import { modelOf } from "./model-of.ts";
-import { type Observe, Succession } from "./succession.ts";
+import { type Observe, Runtimes } from "./runtimes.ts";
 
 const DEFAULT_DRAIN_MS = 30_000;
 /** What a channel gets to hang up, and a command's answer to leave, however short the drain. */
@@ -84,7 +84,7 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
     }
   }
 
-  const runtimes = new Succession(observe);
+  const runtimes = new Runtimes(observe);
   const aliases = new Aliases(stores);
   const outbound = new Outbound(connections, aliases, report);
   const approvals = new ChatApprovals({ stores, outbound, aliases, report });

@@ -6,7 +6,7 @@ import { settingsFor } from "../../config/agent-settings.ts";
 import { hasCode, messageOf } from "../../config/error.ts";
 import { preferencesOf } from "../../stores/chat-preferences.ts";
 import type { Stores } from "../../stores/stores.ts";
-import type { Succession } from "../succession.ts";
+import type { Runtimes } from "../runtimes.ts";
 import { accessOf, ownersOf } from "./access.ts";
 import type { ChatApprovals } from "./approvals.ts";
 import { type AskedCommand, readCommand } from "./commands.ts";
@@ -22,7 +22,7 @@ const PASSING = ["storage", "lease_lost", "closed", "aborted"];
 const COMMANDS_REMEMBERED = 100;
 
 interface InboundOptions {
-  readonly runtimes: Succession;
+  readonly runtimes: Runtimes;
   readonly outbound: Outbound;
   readonly aliases: Aliases;
   readonly approvals: ChatApprovals;

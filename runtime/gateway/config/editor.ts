@@ -9,7 +9,7 @@ import type { ConfigInput } from "../../config/schema.ts";
 import { replaceFile, writing } from "../../stores/files/disk.ts";
 import type { GatewayControl } from "../../tools/gateway.ts";
 import { modelOf } from "../model-of.ts";
-import type { Succession } from "../succession.ts";
+import type { Runtimes } from "../runtimes.ts";
 import { setValue } from "./json5-edit.ts";
 import { changesOf, refuseNewGroups, refuseNewVariables } from "./patch.ts";
 import { withoutSecrets } from "./secrets.ts";
@@ -20,7 +20,7 @@ const MAX_CHANGES = 100;
 export function configEditor(
   source: ConfigInput | string | undefined,
   stateDir: string,
-  runtimes: Succession,
+  runtimes: Runtimes,
 ): Pick<GatewayControl, "readConfig" | "patchConfig"> {
   const patches = new KeyedMutex();
 

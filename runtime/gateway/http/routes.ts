@@ -8,7 +8,7 @@ import { messageOf, ReactorError } from "../../config/error.ts";
 import { problemsOf, showProblem } from "../../config/problem.ts";
 import { readBody } from "../../net/request-body.ts";
 import type { GatewayControl } from "../../tools/gateway.ts";
-import type { Succession } from "../succession.ts";
+import type { Runtimes } from "../runtimes.ts";
 import { type ServerEvent, streamEvents } from "./event-stream.ts";
 import type { Exchange, Routes } from "./server.ts";
 
@@ -34,7 +34,7 @@ const messageSchema = z.strictObject({
 
 const named = (event: string, data$: Observable<unknown>) => data$.pipe(map((data): ServerEvent => [event, data]));
 
-export function routesFor(runtimes: Succession, { status, reload }: GatewayControl): Routes {
+export function routesFor(runtimes: Runtimes, { status, reload }: GatewayControl): Routes {
   const agentId = () => defaultAgentOf(runtimes.current.config) ?? "main";
   const sessionOf = (key: string) => runtimes.current.agent(agentId()).session(key);
 

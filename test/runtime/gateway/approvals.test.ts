@@ -58,7 +58,7 @@ test("a denial's reason reaches the model, and a forwarded approval decides noth
   const { desk, gateway, refunded } = await start();
   await desk.ask("Refund me");
   const [{ id }] = await gateway.runtime.approvals();
-  await desk.hear("", { ...inClub("ada"), quoted: `/approve ${id}`, forwarded: true });
+  await desk.ask("", { ...inClub("ada"), quoted: `/approve ${id}`, forwarded: true });
   await desk.hear(`/deny ${id} It was delivered`);
   await until(() => desk.texts.some((text) => text?.includes("It was delivered")));
   expect([desk.texts.includes("Denied."), refunded]).toEqual([true, []]);

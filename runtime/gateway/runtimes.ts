@@ -12,7 +12,7 @@ export type Observe = (runtime: Runtime) => Observer | undefined | Promise<Obser
  * The gateway's runtime. A runtime's configuration is fixed, so a reload makes another: that takes new messages at
  * once, while the old one finishes its runs. Session leases keep the two apart, as they would two processes.
  */
-export class Succession {
+export class Runtimes {
   #current?: Runtime;
   #retiring?: Runtime;
   #observer?: Observer;
