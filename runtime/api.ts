@@ -127,7 +127,10 @@ export interface Session {
   prewarm(): Promise<void>;
   /** A run that is under way, waiting, or among the last few that ended. */
   run(id: string): Run | undefined;
+  /** Those that this process is answering or has in line. In a cluster, those that this caller delivers. */
   activeRuns(): Run[];
+  /** Every run that has no result yet, oldest first: another process's too, and those that wait for approval or `resume()`. */
+  openRuns(): Promise<Run[]>;
   readonly replies$: Observable<RunReply>;
   readonly events$: Observable<RuntimeEvent>;
   /** The chart's state: the current one at once, then each as it is entered. */

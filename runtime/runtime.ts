@@ -28,7 +28,7 @@ import type { BuiltinTool } from "./tools/tool.ts";
 const DEFAULT_DRAIN_MS = 30_000;
 
 /** What differs between one process on files, a cluster's caller and its workers. */
-export interface Footing extends LoadedConfig {
+export interface RuntimeParts extends LoadedConfig {
   readonly stateDir: string;
   readonly stores: Stores;
   drivers(host: DriverHost, servicesOf: (id: string, given?: AgentOptions) => AgentServices): SessionDrivers;
@@ -38,8 +38,8 @@ export interface Footing extends LoadedConfig {
   readonly builtins?: readonly BuiltinTool[];
 }
 
-export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runtime {
-  const { config, stateDir, stores, ignored } = footing;
+export function assembleRuntime(options: RuntimeOptions, parts: RuntimeParts): Runtime {
+  const { config, stateDir, stores, ignored } = parts;
   const bus = new EventBus();
   const requestLog = new RequestLog(stores, bus.warn);
   if (config.logging.requests) bus.requests.subscribe((request) => requestLog.add(request));
@@ -51,11 +51,12 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
     onResult,
     charts: checkCharts(options.charts),
     afterRun: (...run) => subagents.afterRun(...run),
+    resumeApprovals: () => approvals.resume(),
     onAsked: (asked) => approvals.asked(asked),
     onParked: (address, runId) => void approvals.parked(address, runId),
   };
   const agents = new Agents({ config, sourceOf, busy: () => drivers.busy(), warn: bus.warn });
-  const drivers = footing.drivers(driverHost, servicesOf);
+  const drivers = parts.drivers(driverHost, servicesOf);
   const host: HandleHost = {
     ...driverHost,
     drivers,
@@ -90,7 +91,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
     stores,
     heartbeats: heartbeatsOf(config),
     warn: bus.warn,
-    alarm: footing.alarm,
+    alarm: parts.alarm,
     isBusy: (agentId, key) =>
       drivers.isBusy?.({ agentId, key }) ?? (drivers.peek({ agentId, key })?.activeRuns().length ?? 0) > 0,
     async send({ agentId, sessionKey: key, prompt, options }) {
@@ -113,7 +114,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
       ...given,
       id,
       config,
-      configFile: footing.file,
+      configFile: parts.file,
       stateDir,
       stores,
       hooks: hooksOf(options, given),
@@ -122,7 +123,7 @@ export function assembleRuntime(options: RuntimeOptions, footing: Footing): Runt
         ...standaloneTools(config),
         ...sessionTools(subagents.tenant(id), settings),
         cronTool(scheduler, settings.userTimezone),
-        ...(footing.builtins ?? []),
+        ...(parts.builtins ?? []),
       ],
       warn: bus.warn,
     };

@@ -3,7 +3,7 @@ import { type LoadedConfig, loadConfig } from "../config/load.ts";
 import type { Config } from "../config/schema.ts";
 import { resolveStateDir } from "../config/state-dir.ts";
 import { openStores } from "../open-stores.ts";
-import { assembleRuntime, type Footing } from "../runtime.ts";
+import { assembleRuntime, type RuntimeParts } from "../runtime.ts";
 import type { AgentServices } from "../session/agent-services.ts";
 import { WarmSessions } from "../session/warm-sessions.ts";
 import type { Stores } from "../stores/stores.ts";
@@ -33,7 +33,7 @@ export async function withServices<T>(
   const { channels, builtins } = (await additionsFor?.(loaded.config)) ?? {};
   const stores = await openStores(loaded.config, stateDir);
   let agent!: Services["agent"];
-  const drivers: Footing["drivers"] = (host, servicesOf) => {
+  const drivers: RuntimeParts["drivers"] = (host, servicesOf) => {
     agent = servicesOf;
     host.bus.all$.subscribe((event) => event.type === "notice" && warn(event.notice.text));
     return new WarmSessions(host, loaded.config.session);

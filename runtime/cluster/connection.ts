@@ -11,8 +11,8 @@ import { Queues } from "./queues.ts";
 
 /** Heard by every process. A hint that is lost only costs time: the tables have the same news, and are polled. */
 export interface Hint {
-  /** The session has something new for a worker; one of its runs or errands has ended; or replies are confirmed. */
-  readonly kind: "work" | "ended" | "confirmed";
+  /** The session has something new for a worker, or a run or an operation of it has got this far. */
+  readonly kind: "work" | "confirmed" | "parked" | "ended";
   readonly session: string;
   readonly run?: string;
   readonly count?: number;
@@ -24,14 +24,14 @@ export class Connection {
   readonly stores: Stores;
   readonly queues: Queues;
   readonly listener: Listener;
-  private readonly channel: string;
+  readonly #channel: string;
 
-  private constructor(database: Database, stores: Stores, queues: Queues, listener: Listener, channel: string) {
+  private constructor(database: Database, queues: Queues, listener: Listener, channel: string) {
     this.database = database;
-    this.stores = stores;
+    this.stores = postgresStores(database);
     this.queues = queues;
     this.listener = listener;
-    this.channel = channel;
+    this.#channel = channel;
     this.hints$ = listener.on(channel).pipe(
       map((text) => text.split(" ")),
       map(([kind, session = "", run, count]) => ({ kind: kind as Hint["kind"], session, run, count: Number(count) })),
@@ -52,7 +52,7 @@ export class Connection {
     try {
       await listener.connect();
       const queues = await Queues.open(database, caller === undefined);
-      return new Connection(database, postgresStores(database), queues, listener, schema);
+      return new Connection(database, queues, listener, schema);
     } catch (error) {
       listener.close();
       await database.close();
@@ -61,19 +61,19 @@ export class Connection {
   }
 
   async hint({ kind, session, run = "", count = 0 }: Hint): Promise<void> {
-    const values = [this.channel, `${kind} ${session} ${run} ${count}`];
+    const values = [this.#channel, `${kind} ${session} ${run} ${count}`];
     await this.database.attempt("SELECT pg_notify($1, $2)", values).catch(() => {});
   }
 
   /** Call it once something is stored for the session. If it fails, the workers' upkeep finds the session. */
-  async summonWorker(address: SessionAddress): Promise<void> {
+  async summonWorker(address: SessionAddress, run?: string): Promise<void> {
     await this.queues.enqueue([address]);
-    await this.hint({ kind: "work", session: sessionRow(address)[0] });
+    await this.hint({ kind: "work", session: sessionRow(address)[0], run });
   }
 
-  /** All but the stores, which the runtime closes. */
   async close(): Promise<void> {
     this.listener.close();
     await this.queues.close();
+    await this.stores.close();
   }
 }

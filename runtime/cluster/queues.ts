@@ -7,7 +7,7 @@ import { sessionRow } from "../stores/postgres/leases.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 
 /** A job that has work waiting in a session. The address is JSON, as `jsonb` would refuse some keys. */
-export interface SessionJob extends JobAttempt {
+export interface QueuedSession extends JobAttempt {
   readonly address: SessionAddress;
 }
 
@@ -80,21 +80,21 @@ export class Queues {
   }
 
   /** `work()` would wake one poller for each session that a worker could take, so workers fetch by themselves. */
-  async fetch(batchSize: number): Promise<SessionJob[]> {
+  async fetch(batchSize: number): Promise<QueuedSession[]> {
     const jobs = await this.boss.fetch<{ address: string }>(SESSIONS, { batchSize });
     return jobs.map(({ id, retryCount, data }) => ({ id, retryCount, address: JSON.parse(data.address) }));
   }
 
-  async heartbeat(jobs: readonly SessionJob[]): Promise<void> {
+  async heartbeat(jobs: readonly QueuedSession[]): Promise<void> {
     if (jobs.length > 0) await this.boss.touch(SESSIONS, [...jobs]);
   }
 
   /** Deleted, not completed: it names a session, which may have been erased. */
-  async done(job: SessionJob): Promise<void> {
+  async done(job: QueuedSession): Promise<void> {
     await this.database.persist(() => this.boss.deleteJob(SESSIONS, job));
   }
 
-  async giveBack(job: SessionJob, reason: unknown): Promise<void> {
+  async giveBack(job: QueuedSession, reason: unknown): Promise<void> {
     await this.database.persist(() => this.boss.fail(SESSIONS, job, { message: messageOf(reason) }));
   }
 

@@ -1,6 +1,6 @@
 // Carries what a run's observables emit from its worker to its caller, by NOTIFY on the caller's channel.
 // Replies and results are relayed only once they are stored, so a caller that misses them finds them in the tables.
-import { filter, map, type Observable, scan } from "rxjs";
+import { filter, map, mergeMap, type Observable, scan } from "rxjs";
 import type { ToolActivity } from "../../streams/tool-activity.ts";
 import type { RunEvent } from "../diagnostics/runtime-event.ts";
 import type { Database } from "../stores/postgres/database.ts";
@@ -8,11 +8,13 @@ import type { RunKey } from "./postgres/sent-runs.ts";
 
 export type Emission =
   | RunEvent
+  /** A piece of `text$`, and where in the whole it begins. */
+  | { readonly type: "text"; readonly at: number; readonly text: string }
   | { readonly type: "partial"; readonly text: string }
   | { readonly type: "reasoning"; readonly text: string }
   | { readonly type: "tool"; readonly activity: ToolActivity };
 
-/** Of one run, or of one errand. */
+/** Of one run. */
 export interface Parcel extends RunKey {
   /** The caller is to look for earlier runs to adopt before it opens this. */
   readonly behind: boolean;
@@ -25,6 +27,8 @@ export interface Parcel extends RunKey {
 const GATHER_MS = 40;
 /** A notification holds under 8,000 bytes. */
 const PIECE_CHARS = 7900;
+/** These keep no order among one another. */
+const STREAMED = new Set<Emission["type"]>(["message_update", "text", "partial", "reasoning"]);
 
 export class Relay {
   /** By caller, in the order of their emissions. */
@@ -79,10 +83,12 @@ function gather(emissions: Emission[], next: Emission): void {
     const earlier = emissions.findLastIndex(({ type }) => type === "partial");
     if (earlier >= 0) emissions.splice(earlier, 1);
   }
-  const at = emissions.findLastIndex(({ type }) => type !== "partial" && type !== "reasoning");
+  const at = emissions.findLastIndex(({ type }) => type === next.type || !STREAMED.has(type));
   const last = emissions[at];
   if (next.type === "message_update" && last?.type === "message_update" && last.kind === next.kind) {
     emissions[at] = { ...last, delta: last.delta + next.delta };
+  } else if (next.type === "text" && last?.type === "text") {
+    emissions[at] = { ...last, text: last.text + next.text };
   } else {
     emissions.push(next);
   }
@@ -99,7 +105,7 @@ function cut(parcels: readonly Parcel[]): string[] {
 }
 
 /** The pieces of one statement arrive together. A connection that breaks among them leaves a start that is dropped. */
-export function parcelsOf(pieces$: Observable<string>): Observable<Parcel[]> {
+export function parcelsOf(pieces$: Observable<string>): Observable<Parcel> {
   return pieces$.pipe(
     map((piece) => piece.split(" ")),
     scan(
@@ -110,7 +116,7 @@ export function parcelsOf(pieces$: Observable<string>): Observable<Parcel[]> {
       { left: 0, text: "" },
     ),
     filter(({ left }) => left === 0),
-    map(({ text }) => parse(text)),
+    mergeMap(({ text }) => parse(text)),
   );
 }
 

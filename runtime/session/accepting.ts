@@ -33,7 +33,7 @@ export async function transform(run: LiveRun, { signal }: RunStep): Promise<RunE
 export async function accept(run: LiveRun, _step: RunStep): Promise<RunEvent> {
   const { session, feed, bindings } = run;
   try {
-    run.stored ??= await run.inbox?.accept(session.record.lease, run.request);
+    if (!run.isStoredBySender) run.stored ??= await run.inbox?.accept(session.record.lease, run.request);
     if (run.stored && !isSameMessage(run.stored.request, run.request)) throw otherMessage(run.request);
   } catch (error) {
     // That code promises that the next holder has the message.

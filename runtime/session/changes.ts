@@ -1,8 +1,8 @@
 // What a host can do to a session between two runs. Each is done under the lease, in its turn.
-import { randomUUID } from "node:crypto";
 import { ABORTED } from "../../machines/ending.ts";
 import { currentBranch } from "../context/conversation.ts";
 import type { Change } from "./driver.ts";
+import { hasRecorded } from "./entries.ts";
 import { appendedEntry, type BranchMark } from "./host-entries.ts";
 import { addBacklog } from "./leasing.ts";
 import type { LiveSession } from "./live-session.ts";
@@ -13,8 +13,10 @@ export async function makeChange(session: LiveSession, change: Change): Promise<
   switch (change.kind) {
     case "append":
       await openTranscript(session);
+      // A cluster's worker may have died just after it.
+      if (hasRecorded(record.conversation, change.id)) return;
       await closeOpenCalls(record);
-      return record.append([appendedEntry(randomUUID(), change.message)]);
+      return record.append([appendedEntry(change.id, change.message)]);
     case "branch":
       return branchTo(session, change.entryId);
     case "reset":

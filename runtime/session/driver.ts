@@ -6,6 +6,7 @@ import type { AskedApproval } from "../stores/approvals.ts";
 import type { RunRequest, RunResult } from "../stores/run.ts";
 import type { SessionAddress, StoredRun, Stores } from "../stores/stores.ts";
 import type { AgentServices } from "./agent-services.ts";
+import type { DeliveryEnds } from "./delivery.ts";
 import type { EventBus } from "./event-bus.ts";
 
 /** The half of a run that lives only in this process. */
@@ -13,6 +14,8 @@ export interface Bindings {
   readonly agent: AgentServices;
   readonly onBlockReply?: ReplyCallback;
   readonly signal?: AbortSignal;
+  /** On a cluster's worker: the run's caller, in place of the host's callbacks and the store. */
+  readonly deliveryEnds?: DeliveryEnds;
   /** Called when the host has every reply so far, before a tool runs and at the end. */
   readonly onFlush?: () => void;
   readonly workspaceDir?: string;
@@ -25,7 +28,7 @@ export type Change =
   | { readonly kind: "reset" }
   | { readonly kind: "delete" }
   | { readonly kind: "branch"; readonly entryId: string }
-  | { readonly kind: "append"; readonly message: AppendedMessage };
+  | { readonly kind: "append"; readonly message: AppendedMessage; readonly id: string };
 
 export interface SessionDriver {
   readonly state: SessionState;
@@ -61,7 +64,11 @@ export interface SessionDrivers {
 export interface DriverHost extends Pick<RuntimeOptions, "onBlockReply" | "onResult" | "charts"> {
   readonly stores: Stores;
   readonly bus: EventBus;
-  /** Awaited where a run has ended, before its result is stored. It never rejects. */
+  /** On a cluster's worker: adds what senders have stored for the session, in place of its unsettled runs. */
+  loadBacklog?(address: SessionAddress): Promise<void>;
+  /** Refuses the approvals that have expired, and tells the host of those that it has not had. */
+  resumeApprovals?(): Promise<void>;
+  /** Awaited where a run has ended, before its result is stored. It rejects only if the lease is lost. */
   afterRun?(request: RunRequest, result: RunResult): Promise<void>;
   /** Told of approvals once they are stored. */
   onAsked?(approvals: readonly AskedApproval[]): void;

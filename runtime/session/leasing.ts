@@ -35,6 +35,7 @@ export async function perform(operation: Operation, _step: Step<OperationInput, 
 
 /** Adds the stored runs that are not settled, ahead of any message sent since. */
 export async function addBacklog(session: LiveSession): Promise<void> {
+  if (session.host.loadBacklog) return session.host.loadBacklog(session.address);
   const { store, lease } = session.record;
   // One that ends while the store is being read must not be taken for one that was left behind.
   const admitted = new Set(session.runs.filter((run) => run.isAdmitted).map(({ request }) => request.id));

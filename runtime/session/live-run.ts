@@ -52,6 +52,8 @@ export class LiveRun {
   actor?: ActorRefFrom<typeof runMachine>;
   /** What the inbox already had of it: it outlived a process, waited for an approval, or was sent twice. */
   stored?: StoredRun;
+  /** In a cluster, where the message has passed `transformInput` too. */
+  isStoredBySender = false;
   /** Set for a compaction by hand, which has no message and is not stored. */
   compaction?: { readonly instructions?: string; result?: CompactResult["result"] };
   /** Something was ahead of it when it came. */
@@ -80,14 +82,15 @@ export class LiveRun {
   get input(): RunInput {
     const { timeoutMs, id: runId } = this.request;
     const { timeoutSeconds, deliveryTimeoutSeconds } = this.bindings.agent.settings;
+    const { deliveryEnds } = this.bindings;
     const delivery = {
-      bindings: () => this.outbox,
-      hasCallback: this.onBlockReply !== undefined,
+      bindings: () => deliveryEnds ?? this.outbox,
+      hasCallback: (deliveryEnds ?? this.onBlockReply) !== undefined,
       wantsResult: this.session.host.onResult !== undefined,
       timeoutMs: deliveryTimeoutSeconds * 1000,
     };
     const turnLimitMs = timeoutMs ?? timeoutSeconds * 1000;
-    const transforms = !this.stored && hasInputToTransform(this.bindings.agent, this.request);
+    const transforms = !this.stored && !this.isStoredBySender && hasInputToTransform(this.bindings.agent, this.request);
     return { id: this.id, transforms, runId, timeoutMs, turnLimitMs, delivery, bindings: () => this };
   }
 

@@ -69,7 +69,7 @@ export class LiveSession implements SessionDriver {
 
   get state(): SessionState {
     const state = this.actor ? stateOf(this.actor.getSnapshot()) : "idle";
-    return state === "idle" && this.parked.size > 0 ? "awaitingApproval" : state;
+    return state === "idle" && this.parked.awaitApproval ? "awaitingApproval" : state;
   }
 
   /** Those that have an actor. */
@@ -96,6 +96,7 @@ export class LiveSession implements SessionDriver {
     const same = this.#find(request.id) ?? this.parked.get(request.id);
     if (same && !isSameMessage(same.request, request))
       return refusedRun(request, address, host.bus, otherMessage(request));
+    if (this.parked.get(request.id)?.awaitsResume) this.#resumeWith(request.id, bindings);
     if (same && !same.feed.hasEnded) return same.feed.run;
     const { cap } = bindings.agent.config.messages.queue;
     // A subagent's report cannot be sent again later, and their number is limited where they start.
@@ -154,12 +155,12 @@ export class LiveSession implements SessionDriver {
     return this.#open.map(({ feed }) => feed.run);
   }
 
-  runOf({ request, result }: StoredRun): Run {
+  runOf({ request, result, parked }: StoredRun): Run {
     const known = this.run(request.id) ?? (result && endedRun(result, this.host.bus));
     if (known) return known;
     const feed = this.#feedFor(request);
     feed.accepted.resolve();
-    this.parked.set(request.id, { request, feed, bindings: {} });
+    this.parked.set(request.id, { request, feed, bindings: {}, awaitsResume: !parked });
     return feed.run;
   }
 
@@ -203,6 +204,17 @@ export class LiveSession implements SessionDriver {
     const run = this.#create(request, { ...parked?.bindings, agent: this.agent }, parked?.feed);
     run.stored = stored;
     return this.#start(run, backlog);
+  }
+
+  /** Adds a run that a cluster's sender has stored. With `earlier`, a worker has had it before. */
+  addSent(request: RunRequest, bindings: Bindings, earlier?: { stored: StoredRun; isBegun: boolean }): LiveRun {
+    const isCompaction = request.trigger === "compaction";
+    const run = this.#create(isCompaction ? { ...request, prompt: "" } : request, bindings);
+    run.isStoredBySender = true;
+    if (isCompaction) run.compaction = { instructions: request.prompt || undefined };
+    else if (earlier) run.stored = { ...earlier.stored, request };
+    this.lastMessageAt = Date.now();
+    return this.#start(run, run.stored && (earlier?.isBegun ? "begun" : "waiting"));
   }
 
   /** The waiting runs whose messages the run under way could answer too. */
@@ -286,12 +298,21 @@ export class LiveSession implements SessionDriver {
   #feedFor(request: RunRequest, agent = this.agent): RunFeed {
     const feed = new RunFeed(originOf(agent.id, this.address.key, request), this.host.bus, () => {
       if (this.parked.get(request.id)?.feed !== feed) return this.runs.find((run) => run.feed === feed)?.stop(ABORTED);
+      if (this.parked.get(request.id)?.awaitsResume)
+        return this.#resumeWith(request.id, { signal: AbortSignal.abort() });
       this.refuseApprovals(
         () => this.resume(),
         ({ origin }) => origin.runId === request.id,
       ).catch((error) => feed.warn(`The run was not aborted: ${messageOf(error)}`));
     });
     return feed;
+  }
+
+  #resumeWith(runId: string, bindings: Omit<Bindings, "agent">): void {
+    const parked = this.parked.get(runId);
+    if (!parked) return;
+    this.parked.set(runId, { ...parked, bindings: { ...parked.bindings, ...bindings } });
+    this.resume().catch((error) => parked.feed.warn(`The run was not resumed: ${messageOf(error)}`));
   }
 
   #start(run: LiveRun, backlog?: QueueEntry["backlog"]): LiveRun {

@@ -10,15 +10,21 @@ interface Parked {
   readonly feed: RunFeed;
   /** The agent is looked up afresh, as its options may change during the wait. */
   readonly bindings: Omit<Bindings, "agent">;
+  /** It waits for no approval, only for the backlog to be loaded. */
+  readonly awaitsResume?: boolean;
 }
 
-/** What this process keeps of a session's runs that wait for an approval: only the `Run` that their host may hold. */
+/** What this process keeps of a session's runs that have no actor: only the `Run` that their host may hold. */
 export class ParkedRuns extends Map<string, Parked> {
   readonly #inbox: Inbox;
 
   constructor(inbox: Inbox) {
     super();
     this.#inbox = inbox;
+  }
+
+  get awaitApproval(): boolean {
+    return this.values().some(({ awaitsResume }) => !awaitsResume);
   }
 
   /** Ends those that another process has run to their end, or erased. */

@@ -112,7 +112,8 @@ export class RunFollower {
 
   #rest(): void {
     const shown = this.#shown;
-    const state = this.#session.parked.size > 0 || shown?.state === "awaitingApproval" ? "awaitingApproval" : "idle";
+    const state =
+      this.#session.parked.awaitApproval || shown?.state === "awaitingApproval" ? "awaitingApproval" : "idle";
     this.#shown = undefined;
     if (shown && shown.state !== state) shown.run.feed.emit({ type: "state", state });
   }

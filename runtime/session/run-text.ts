@@ -20,6 +20,19 @@ export class RunText {
     this.#live.next(piece);
   }
 
+  /** For text that is relayed, and so may have gaps, which the replies fill, or come again from another worker. */
+  addAt(at: number, piece: string): void {
+    if (at > this.#said.length) return;
+    const known = this.#said.slice(at, at + piece.length);
+    if (piece.startsWith(known)) {
+      if (piece.length > known.length) this.add(piece.slice(known.length));
+      return;
+    }
+    // What a worker said just before it died was never stored, and the next one says it in other words.
+    this.#said = this.#said.slice(0, at) + piece;
+    this.#live.next(`\n\n${this.#said.slice(this.#inReplies).trimStart()}`);
+  }
+
   /** Adds as much of the reply as has not gone ahead of it. */
   catchUp(reply: Reply): void {
     const piece = exactPiece(reply, this.#inReplies === 0);

@@ -121,7 +121,7 @@ export class SessionHandle implements Session {
     const { text } = agent.hooks.transformInput ? await transformMessage(agent, { text: given.text }, origin) : given;
     const message = { role: given.role, text, author: given.author };
     checkAppended(message);
-    await this.#driver.change({ kind: "append", message });
+    await this.#driver.change({ kind: "append", message, id: origin.runId });
   }
 
   export(): Promise<SessionExport> {
@@ -150,6 +150,12 @@ export class SessionHandle implements Session {
 
   activeRuns(): Run[] {
     return this.#host.drivers.peek(this.#address)?.activeRuns() ?? [];
+  }
+
+  async openRuns(): Promise<Run[]> {
+    const stored = await this.#host.stores.session(this.#address).inbox.unfinished();
+    const runs = stored.filter(({ request }) => request.trigger !== "compaction").map((run) => this.#driver.runOf(run));
+    return [...new Set([...runs, ...this.activeRuns()])];
   }
 
   get events$() {

@@ -50,6 +50,11 @@ export class SessionRecord {
     return this.#lease.changed;
   }
 
+  /** Rejects if the lease is lost. It asks the store, since a process that stood still cannot know. */
+  checkLease(): Promise<void> {
+    return this.store.outbox.add(this.lease, []);
+  }
+
   async release(): Promise<void> {
     const lease = this.#lease;
     this.#lease = undefined;

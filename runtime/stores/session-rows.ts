@@ -93,6 +93,7 @@ export abstract class SessionRows implements SessionStore {
       return this.#change(lease, changes, [digest(runId)], { afterTranscript: true });
     },
     get: async (runId) => (await this.#select("AND id = $2", digest(runId)))[0],
+    unfinished: () => this.#select("AND settled_order IS NULL AND result IS NULL ORDER BY accepted_order"),
     recent: async (limit) => {
       const latest = "SELECT id FROM runs WHERE session = $1 ORDER BY accepted_order DESC LIMIT $2";
       return this.#select(`AND id IN (${latest}) ORDER BY accepted_order`, limitOf(limit));

@@ -106,6 +106,8 @@ export interface Inbox {
   settle(lease: Lease, runId: string): Promise<void>;
   /** Any run that is remembered. Needs no lease. */
   get(runId: string): Promise<StoredRun | undefined>;
+  /** Those that have no result, parked or not, oldest first. Needs no lease. */
+  unfinished(): Promise<readonly StoredRun[]>;
   /** The latest runs, oldest first. Needs no lease. */
   recent(limit: number): Promise<readonly StoredRun[]>;
 }

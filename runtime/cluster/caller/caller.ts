@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import type { AgentOptions, Runtime, RuntimeOptions } from "../../api.ts";
 import type { LoadedConfig } from "../../config/load.ts";
 import { assembleRuntime } from "../../runtime.ts";
-import { cardOf } from "../agent-card.ts";
+import { specOf } from "../agent-spec.ts";
 import { Connection } from "../connection.ts";
 import { removeCaller, renewCaller } from "../postgres/callers.ts";
 import { RemoteSessions } from "./remote-sessions.ts";
@@ -13,14 +13,9 @@ export async function createCaller(options: RuntimeOptions, loaded: LoadedConfig
   const connection = await Connection.open(loaded.config.cluster, id);
   const { database, stores } = connection;
   const given = new Map<string, AgentOptions>();
-  const cardFor = (agentId: string) => cardOf(options, given.get(agentId));
-  let sessions: RemoteSessions;
-
-  async function leave(): Promise<void> {
-    await removeCaller(database, id);
-    await connection.close();
-    await stores.close();
-  }
+  const specFor = (agentId: string) => specOf(options, given.get(agentId));
+  const leave = () => removeCaller(database, id).then(() => connection.close());
+  let sessions!: RemoteSessions;
 
   try {
     await renewCaller(database, id);
@@ -28,11 +23,9 @@ export async function createCaller(options: RuntimeOptions, loaded: LoadedConfig
       ...loaded,
       stateDir,
       stores: { ...stores, close: leave },
-      drivers(host, servicesOf) {
-        sessions = new RemoteSessions(host, connection, servicesOf, { id, cardFor });
-        return sessions;
-      },
+      drivers: (host, servicesOf) => (sessions = new RemoteSessions(host, connection, servicesOf, { id, specFor })),
     });
+    await sessions.noteUnsettledRuns();
     return {
       ...runtime,
       agent(agentId, agentOptions) {
@@ -44,6 +37,7 @@ export async function createCaller(options: RuntimeOptions, loaded: LoadedConfig
       resume: () => sessions.adopt(id),
     };
   } catch (error) {
+    sessions?.follower.close();
     await leave();
     throw error;
   }

@@ -1,126 +1,117 @@
 // Keeps this process's view of its runs up to date: from the relay as things happen, and from the tables after a gap.
-import { LRUCache } from "lru-cache";
 import { Subject } from "rxjs";
-import type { Ending } from "../../../machines/ending.ts";
 import type { SessionState } from "../../../machines/state.ts";
+import { KeyedMutex } from "../../async/keyed-mutex.ts";
 import { messageOf } from "../../config/error.ts";
 import type { AgentServices } from "../../session/agent-services.ts";
 import type { Bindings, DriverHost } from "../../session/driver.ts";
-import { RENEW_MS } from "../../stores/postgres/leases.ts";
-import type { RunRequest, RunResult } from "../../stores/run.ts";
-import { Serial } from "../../stores/serial.ts";
+import { RENEW_MS, sessionRow } from "../../stores/postgres/leases.ts";
+import type { RunRequest } from "../../stores/run.ts";
+import { digest } from "../../stores/sql.ts";
 import type { SessionAddress } from "../../stores/stores.ts";
 import type { Connection } from "../connection.ts";
 import { adoptRuns, renewCaller } from "../postgres/callers.ts";
-import { runKey, type SentRuns } from "../postgres/sent-runs.ts";
-import type { Parcel } from "../relay.ts";
-import { Job } from "./job.ts";
+import { type RunKey, SentRuns } from "../postgres/sent-runs.ts";
+import { type Parcel, parcelsOf } from "../relay.ts";
+import { callersDelivery } from "./delivery.ts";
 import { RemoteRun } from "./remote-run.ts";
 
-/** A session that has runs which this process follows. */
-interface Followed {
-  readonly runs: Map<string, RemoteRun>;
-  readonly deliveries: Serial;
-  state: SessionState;
-}
-
-export interface FollowerSetting {
+export class Follower {
   readonly host: DriverHost;
   readonly connection: Connection;
+  readonly servicesOf: (agentId: string) => AgentServices;
   readonly rows: SentRuns;
-  /** A worker has none: it only watches the runs that it sends. */
-  readonly caller: string | undefined;
-  servicesOf(agentId: string): AgentServices;
-  /** Told of each run that it begins to follow. */
-  onAdded(run: RemoteRun, address: SessionAddress): void;
-}
-
-export class Follower {
-  /** By the ids of their rows. */
-  readonly sessions = new Map<string, Followed>();
-  /** By session and run. */
-  readonly recent = new LRUCache<string, RunResult>({ max: 1000 });
+  readonly deliveryLogic: ReturnType<typeof callersDelivery>;
+  /** By session: what the host asks is stored in the order of its calls, and replies go out in the order of their runs. */
+  readonly writes = new KeyedMutex();
+  readonly deliveries = new KeyedMutex();
   /** The runs that this process did not send, as it is given them. */
   readonly found$ = new Subject<RemoteRun>();
+  /** Which of the runs that have no caller it takes over. */
+  adopts: "in its sessions" | "all" | "none" = "in its sessions";
   isClosed = false;
+  /** A worker has none: it only watches the runs that it sends. */
+  readonly #caller: string | undefined;
+  /** By the ids of their rows. */
+  readonly #sessions = new Map<string, Map<string, RemoteRun>>();
+  /** Parked runs are not polled, but read when there is news of their session. */
+  readonly #changed = new Set<string>();
   /** News is taken in one piece at a time, so that an old reading never undoes a newer one. */
-  readonly #news = new Serial();
+  readonly #steps = new KeyedMutex<"news" | "renewal">();
   readonly #timer = setInterval(() => this.#poll(), RENEW_MS).unref();
   #nextReading?: Promise<void>;
-  #adopting: "own sessions" | "all" | "none" = "own sessions";
-  #renewing = false;
   #lastFault?: string;
-  private readonly setting: FollowerSetting;
 
-  constructor(setting: FollowerSetting) {
-    this.setting = setting;
-    const { hints$, listener } = setting.connection;
-    listener.reconnected$.subscribe(() => this.#poll());
-    hints$.subscribe(({ kind, session }) => {
-      const runs = kind === "ended" ? this.runsOf(session) : [];
-      if (runs.some((run) => run.isStored && !run.carried)) this.catchUp().catch(this.#report);
+  constructor(host: DriverHost, connection: Connection, servicesOf: Follower["servicesOf"], caller?: string) {
+    this.host = host;
+    this.connection = connection;
+    this.servicesOf = servicesOf;
+    this.rows = new SentRuns(connection.database, caller);
+    this.deliveryLogic = callersDelivery(host.charts?.delivery);
+    this.#caller = caller;
+    connection.listener.reconnected$.subscribe(() => {
+      for (const session of this.#sessions.keys()) this.#changed.add(session);
+      this.#poll();
+    });
+    connection.hints$.subscribe(({ kind, session }) => {
+      const isNews = (run: RemoteRun) => run.isStored && (kind === "parked" || run.isParked || !run.isOwn);
+      if (this.runsOf(session).some(isNews)) this.catchUp(session).catch(this.report);
+    });
+    if (!caller) return;
+    parcelsOf(connection.listener.on(caller)).subscribe((parcel) => {
+      this.#steps.run("news", () => this.#open(parcel)).catch(this.report);
     });
   }
 
-  runsOf(session: string): RemoteRun[] {
-    return [...(this.sessions.get(session)?.runs.values() ?? [])];
+  get runs(): IteratorObject<RemoteRun> {
+    return this.#sessions.values().flatMap((runs) => runs.values());
   }
 
-  get runs(): RemoteRun[] {
-    return [...this.sessions.values()].flatMap(({ runs }) => [...runs.values()]);
+  runsOf(session: string): RemoteRun[] {
+    return [...(this.#sessions.get(session)?.values() ?? [])];
+  }
+
+  find({ session, id }: RunKey): RemoteRun | undefined {
+    return this.#sessions.get(session)?.get(id);
+  }
+
+  stateOf(session: string): SessionState {
+    const states = this.runsOf(session).flatMap(({ state }) => (state === "idle" ? [] : state));
+    return states.find((state) => state !== "awaitingApproval") ?? states[0] ?? "idle";
   }
 
   /** The run with this id if it is followed already, and else a new one. */
-  add(address: SessionAddress, request: RunRequest, bindings: Bindings): { run: RemoteRun; isNew: boolean } {
-    const { host, connection, rows, onAdded } = this.setting;
-    const key = runKey(address, request.id);
-    const session: Followed = this.sessions.get(key.session) ?? {
-      runs: new Map(),
-      deliveries: new Serial(),
-      state: "idle",
-    };
-    const known = session.runs.get(key.id);
-    if (known) return { run: known, isNew: false };
-    const onDone = () => void this.#news.run(() => this.drop(run));
-    const job = new Job(request, bindings, address.key, host.bus);
-    const run = new RemoteRun(key, job, { host, connection, rows, deliveries: session.deliveries, onDone });
-    this.sessions.set(key.session, session);
-    session.runs.set(key.id, run);
+  add(address: SessionAddress, request: RunRequest, bindings?: Bindings): { run: RemoteRun; isNew: boolean } {
+    const runs = this.#sessions.getOrInsertComputed(sessionRow(address)[0], () => new Map());
+    const known = runs.get(digest(request.id));
+    const run = known ?? new RemoteRun(this, address, request, bindings ?? { agent: this.servicesOf(address.agentId) });
+    runs.set(run.key.id, run);
     this.#timer.ref();
-    onAdded(run, address);
-    return { run, isNew: true };
+    return { run, isNew: !known };
   }
 
-  /** From now on it adopts every run that has no caller, or none at all. */
-  adopt(which: "all" | "none"): void {
-    this.#adopting = which;
-    if (which === "all") this.#timer.ref();
+  /** Forgets a run, so that its id can be sent again. */
+  drop(run: RemoteRun): void {
+    const { session, id } = run.key;
+    const forget = () => {
+      const runs = this.#sessions.get(session);
+      if (runs?.get(id) === run) runs.delete(id);
+      if (runs?.size === 0) this.#sessions.delete(session);
+      this.#keepAlive();
+    };
+    // A reading under way may still show it as this caller's, and so would find it anew.
+    if (run.isOwn) void this.#steps.run("news", forget);
+    else forget();
   }
 
   /** Reads the tables, beginning after now. */
-  catchUp(): Promise<void> {
-    this.#nextReading ??= this.#news.run(() => {
+  catchUp(changedSession?: string): Promise<void> {
+    if (changedSession) this.#changed.add(changedSession);
+    this.#nextReading ??= this.#steps.run("news", () => {
       this.#nextReading = undefined;
       return this.#read();
     });
     return this.#nextReading;
-  }
-
-  receive(parcel: Parcel): void {
-    const find = () => this.sessions.get(parcel.session)?.runs.get(parcel.id);
-    const open = async () => {
-      if (parcel.behind || !find()) await this.#read(parcel);
-      const [session, run] = [this.sessions.get(parcel.session), find()];
-      if (!session || !run?.isStored || parcel.since < run.workerSince) return;
-      run.workerSince = parcel.since;
-      for (const emission of parcel.emissions) {
-        if (emission.type === "state") session.state = emission.state;
-        // What is still owed from earlier runs goes out ahead of this one's replies.
-        if (emission.type === "run_start") for (const earlier of session.runs.values()) earlier.retryNow();
-        if (!run.hear(emission)) await this.#read();
-      }
-    };
-    this.#news.run(open).catch(this.#report);
   }
 
   close(): void {
@@ -128,76 +119,63 @@ export class Follower {
     clearInterval(this.#timer);
   }
 
+  /** An outage is told once. */
+  readonly report = (error: unknown): void => {
+    if (!this.isClosed && messageOf(error) !== this.#lastFault) this.host.bus.warn(messageOf(error));
+    this.#lastFault = messageOf(error);
+  };
+
+  async #open(parcel: Parcel): Promise<void> {
+    if (parcel.behind || !this.find(parcel)) await this.#read(parcel);
+    const run = this.find(parcel);
+    if (!run?.isStored || parcel.since < run.workerSince) return;
+    run.workerSince = parcel.since;
+    for (const emission of parcel.emissions) {
+      // What is still owed from earlier runs goes out ahead of this one's replies.
+      const earlier = emission.type === "run_start" ? this.runsOf(parcel.session) : [];
+      for (const { delivery } of earlier) if (delivery.isOwing) void delivery.finish("again");
+      if (!run.hear(emission)) await this.#read();
+    }
+  }
+
   #poll(): void {
-    const { connection, caller } = this.setting;
-    if (this.isClosed) return;
-    if (caller && !this.#renewing) {
-      this.#renewing = true;
-      void renewCaller(connection.database, caller)
-        .catch(this.#report)
-        .then(() => (this.#renewing = false));
+    const caller = this.#caller;
+    if (caller && !this.#steps.isLocked("renewal")) {
+      this.#steps.run("renewal", () => renewCaller(this.connection.database, caller)).catch(this.report);
     }
     // A caller that follows nothing may yet have been given a run by a worker.
-    if (caller || this.sessions.size > 0) this.catchUp().catch(this.#report);
+    if (caller || this.#sessions.size > 0) this.catchUp().catch(this.report);
   }
 
   /** The run of a parcel that is about to be opened is only found: the parcel has its events in their order. */
   async #read(opening?: Parcel): Promise<void> {
-    const { connection, rows, caller, servicesOf } = this.setting;
     if (this.isClosed) return;
-    if (caller && (this.#adopting === "all" || (this.#adopting === "own sessions" && this.sessions.size > 0))) {
-      await adoptRuns(connection.database, caller, this.#adopting === "all" ? "all" : [...this.sessions.keys()]);
-    }
-    const unanswered = new Set(this.runs.filter((run) => run.isStored));
-    const all = await rows.progress([...unanswered].map(({ key, replies }) => ({ ...key, heard: replies.length })));
+    const scope = this.adopts === "all" ? "all" : this.adopts === "none" ? [] : [...this.#sessions.keys()];
+    const adopted =
+      this.#caller && scope.length > 0 ? await adoptRuns(this.connection.database, this.#caller, scope) : [];
+    for (const key of adopted) this.#changed.add(key.session);
+    const changed = new Set(this.#changed);
+    this.#changed.clear();
+    const asked = new Set(this.runs.filter((run) => run.isStored && (!run.isParked || changed.has(run.key.session))));
+    const keys = Array.from(asked, ({ key, replies }) => ({ ...key, heard: replies.length }));
+    const all = await this.rows.progress([...keys, ...adopted.filter((key) => !this.find(key))]);
     if (this.isClosed) return;
     this.#lastFault = undefined;
     for (const progress of all) {
-      const { found } = progress;
-      const added = found && this.add(found.address, found.request, { agent: servicesOf(found.address.agentId) });
-      if (added && !added.isNew) continue;
-      const run = added?.run ?? this.sessions.get(progress.session)?.runs.get(progress.id);
-      if (!run) continue;
-      if (added) this.found$.next(run);
-      unanswered.delete(run);
-      run.job.feed.accepted.resolve();
-      const isOpening = progress.session === opening?.session && progress.id === opening.id;
-      if (isOpening) run.follow(progress.carried, progress.confirmed);
+      const added = progress.found && this.add(progress.found.address, progress.found.request);
+      const run = added?.run ?? this.find(progress);
+      // One that is being stored, or was added during the reading, waits for the next.
+      if (!run || !(asked.delete(run) || added?.isNew || run.isParked)) continue;
+      if (progress.session === opening?.session && progress.id === opening.id) run.follow(progress);
       else run.catchUp(progress);
-      if (run.stoppedAs && progress.unattended && !progress.result) this.leave(run, run.stoppedAs);
+      if (added?.isNew) this.found$.next(run);
     }
-    for (const run of unanswered) run.catchUp(undefined);
-    this.#mayExit(this.runs.every((run) => run.isLeft));
+    for (const run of asked) run.catchUp(undefined);
+    this.#keepAlive();
   }
 
-  /** Stands in for the worker of a run that was stopped, when there is none or it cannot be reached. */
-  leave(run: RemoteRun, ending: Ending): void {
-    const session = this.sessions.get(run.key.session);
-    if (session && session.state !== "idle") {
-      session.state = "idle";
-      run.hear({ type: "state", state: "idle" });
-    }
-    run.leave(ending);
+  #keepAlive(): void {
+    if (this.adopts === "all" || this.runs.some((run) => !run.result && !run.isParked)) this.#timer.ref();
+    else this.#timer.unref();
   }
-
-  /** Forgets a run, so that its id can be sent again. */
-  drop(run: RemoteRun): void {
-    const { session, id } = run.key;
-    const runs = this.sessions.get(session)?.runs;
-    if (runs?.get(id) !== run) return;
-    runs.delete(id);
-    if (run.result) this.recent.set(session + id, run.result);
-    if (runs.size === 0) this.sessions.delete(session);
-    this.#mayExit(this.sessions.size === 0);
-  }
-
-  #mayExit(isIdle: boolean): void {
-    if (isIdle && this.#adopting !== "all") this.#timer.unref();
-  }
-
-  /** An outage is told once. */
-  readonly #report = (error: unknown): void => {
-    if (!this.isClosed && messageOf(error) !== this.#lastFault) this.setting.host.bus.warn(messageOf(error));
-    this.#lastFault = messageOf(error);
-  };
 }

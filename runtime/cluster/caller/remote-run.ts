@@ -1,264 +1,235 @@
-// A run as its sender sees it. The one caller that carries it delivers its replies; any other process only watches.
-import { setImmediate as nextTurn } from "node:timers/promises";
-import { ABORTED, type Ending } from "../../../machines/ending.ts";
-import { createOutbox } from "../../../streams/outbox.ts";
+// A run as a process sees it that does not run it. Its own caller delivers it, and any other process only watches.
+import { ABORTED, type Ending, failed } from "../../../machines/ending.ts";
+import type { SessionState } from "../../../machines/state.ts";
+import { timeout } from "../../async/timeout.ts";
 import { messageOf } from "../../config/error.ts";
-import type { DriverHost } from "../../session/driver.ts";
+import { approvalOf } from "../../session/approvals.ts";
+import type { Bindings } from "../../session/driver.ts";
+import { originOf } from "../../session/request.ts";
 import { errorOf, resultOf } from "../../session/result.ts";
-import type { RunReply, RunResult } from "../../stores/run.ts";
-import type { Serial } from "../../stores/serial.ts";
-import type { Connection } from "../connection.ts";
-import type { Progress, RunKey, SentRuns } from "../postgres/sent-runs.ts";
+import { RunFeed } from "../../session/run-feed.ts";
+import { sessionRow } from "../../stores/postgres/leases.ts";
+import type { Approval, RunReply, RunRequest, RunResult } from "../../stores/run.ts";
+import { digest } from "../../stores/sql.ts";
+import type { SessionAddress } from "../../stores/stores.ts";
+import type { Progress, RunKey, SentRuns, StoredResult } from "../postgres/sent-runs.ts";
 import type { Emission } from "../relay.ts";
-import { NO_WORKER_MS, START_A_WORKER } from "./errands.ts";
-import type { Job } from "./job.ts";
+import { Delivery } from "./delivery.ts";
+import type { Follower } from "./follower.ts";
 
-const FIRST_RETRY_MS = 500;
-const LONGEST_RETRY_MS = 60_000;
 /** A result that was polled waits this long for the events that are being relayed ahead of it. */
 const RELAY_GRACE_MS = 200;
-
-export interface RunSetting {
-  readonly host: DriverHost;
-  readonly connection: Connection;
-  readonly rows: SentRuns;
-  /** The session's deliveries, which go one at a time. */
-  readonly deliveries: Serial;
-  /** Nothing is left to do for it here. */
-  onDone(): void;
-}
+const TOO_LATE = failed("deadline", "The run timed out waiting for its turn.");
 
 export class RemoteRun {
-  /** Its row is there, so it is followed. */
-  isStored = false;
-  carried = false;
-  /** The `since` of the latest worker heard from. */
-  workerSince = 0;
-  /** How it was told to end, once a worker that takes it up is sure to know. */
-  stoppedAs?: Ending;
-  /** Set while that could not be stored. */
-  stopAgain?: () => void;
-  /** What the host was given. */
-  result?: RunResult;
-  readonly replies: RunReply[] = [];
-  #confirmed = 0;
-  #ended?: RunResult;
-  /** Why the callback is not to be called for now. */
-  #fault?: string;
-  #stopped = false;
-  #reported = false;
-  #tries = 0;
-  #retry?: NodeJS.Timeout;
-  #stopCall?: () => void;
-  #unheard?: NodeJS.Timeout;
   readonly key: RunKey;
-  readonly job: Job;
-  private readonly setting: RunSetting;
+  readonly address: SessionAddress;
+  readonly bindings: Bindings;
+  readonly cluster: Follower;
+  readonly feed: RunFeed;
+  readonly delivery = new Delivery(this);
+  readonly replies: RunReply[] = [];
+  request: RunRequest;
+  /** Its row is there. */
+  isStored = false;
+  isOwn = false;
+  isParked = false;
+  /** The last that a worker told of. */
+  state: SessionState = "idle";
+  /** The `since` of the latest worker heard from, if any. */
+  workerSince = -1;
+  /** Why it was told to stop. */
+  ending?: Ending;
+  /** The result in its row. */
+  ended?: StoredResult;
+  /** What the host was given. With no worker to end a run that was stopped, this comes first. */
+  result?: RunResult;
+  #stopIs?: "stored" | "notStored";
+  readonly #announced = new Set<string>();
+  /** Resolves once it has ended or is parked, and so has no deadline. */
+  readonly #rested = Promise.withResolvers<void>();
 
-  constructor(key: RunKey, job: Job, setting: RunSetting) {
-    this.key = key;
-    this.job = job;
-    this.setting = setting;
+  constructor(cluster: Follower, address: SessionAddress, request: RunRequest, bindings: Bindings) {
+    this.key = { session: sessionRow(address)[0], id: digest(request.id) };
+    this.address = address;
+    this.bindings = bindings;
+    this.cluster = cluster;
+    this.request = request;
+    this.feed = new RunFeed(originOf(address.agentId, address.key, request), cluster.host.bus, () =>
+      this.stop(ABORTED),
+    );
+    this.feed.text.onWanted = () => this.#askForText();
   }
 
-  follow(carried: boolean, confirmed = 0): void {
-    if (carried && !this.carried) this.#confirmed = Math.max(this.#confirmed, confirmed);
+  /** Calls `overdue` unless it has ended or is parked by then. */
+  after(ms: number, overdue: () => void): void {
+    timeout(this.#rested.promise, { ms }).catch(overdue);
+  }
+
+  /** Listens for the host's signal, and for the deadline in case no worker is there to keep it. */
+  arm(): void {
+    if (this.bindings.signal) this.feed.abortOn(this.bindings.signal);
+    if (this.request.timeoutMs) this.after(this.request.timeoutMs, () => this.stop(TOO_LATE));
+  }
+
+  follow({ isOwn, confirmed = 0 }: { isOwn: boolean; confirmed?: number }): void {
+    if (!isOwn) this.delivery.stop();
+    if (isOwn && !this.isOwn) this.delivery.confirmed = Math.max(this.delivery.confirmed, confirmed);
+    const changesHands = isOwn !== this.isOwn;
     this.isStored = true;
-    this.carried = carried;
-    this.job.feed.quiet = !carried;
-    if (carried) this.#deliverInTurn();
-  }
-
-  /** Has the host told if nothing is heard of a run that is next in its session. */
-  expectWorker(): void {
-    const warn = () => this.job.feed.warn(`No worker has taken this message up yet. ${START_A_WORKER}`);
-    this.#unheard = setTimeout(warn, NO_WORKER_MS).unref();
+    this.isOwn = isOwn;
+    this.feed.quiet = !isOwn;
+    this.feed.accepted.resolve();
+    if (changesHands && this.ended) void this.delivery.finish();
+    else if (changesHands && this.replies.length > 0) void this.delivery.offer();
   }
 
   /** False if a reply before this one was missed. */
   hear(emission: Emission): boolean {
-    const { feed } = this.job;
-    clearTimeout(this.#unheard);
-    if (this.#ended) return true;
+    const { feed } = this;
+    if (this.ended) return true;
     if (emission.type === "reply") return this.#hearReply(emission.reply);
     if (emission.type === "run_end") this.#end(emission.result);
-    else if (this.isLeft) return true;
+    else if (this.result) return true;
+    else if (emission.type === "text") feed.text.addAt(emission.at, emission.text);
     else if (emission.type === "partial") feed.partials.next(emission.text);
     else if (emission.type === "reasoning") feed.reasoning.next(emission.text);
     else if (emission.type === "tool") feed.tools.next(emission.activity);
+    else if (emission.type === "approval") this.#hearApproval(emission.approval);
+    else if (emission.type === "state") this.#enter(emission.state);
     else feed.emit(emission);
     return true;
   }
 
   /** Takes in what the tables say, and writes again what an outage kept from them. No row means it was erased. */
   catchUp(progress: Progress | undefined): void {
-    if (progress) this.follow(progress.carried, progress.confirmed);
+    if (progress) this.follow(progress);
     for (const reply of progress?.replies ?? []) this.#hearReply(reply);
-    if (progress && !progress.result) {
-      if (this.carried && progress.confirmed < this.#confirmed) void this.#confirm();
-      if (this.carried && this.#fault !== undefined && !progress.refused) void this.#refuse(this.#fault);
-      this.stopAgain?.();
+    this.isParked = Boolean(progress?.approvals.length);
+    if (!progress || progress.result) {
+      const result = progress?.result ?? this.#resultFor(ABORTED);
+      if (this.isOwn && !this.ended) setTimeout(() => this.#end(result), RELAY_GRACE_MS);
+      else this.#end(result);
       return;
     }
-    const result = progress?.result ?? this.resultFor(ABORTED);
-    if (this.carried && !this.#ended) setTimeout(() => this.#end(result), RELAY_GRACE_MS);
-    else this.#end(result);
+    const { delivery, ending } = this;
+    for (const approval of progress.approvals) this.#hearApproval(approvalOf(approval));
+    if (this.isParked) this.#rested.resolve();
+    if (this.isOwn) {
+      const untold = progress.approvals.filter(({ id, announced }) => !announced && !this.#announced.has(id));
+      for (const { id } of untold) this.#announced.add(id);
+      this.cluster.host.onAsked?.(untold);
+      if (progress.confirmed < delivery.confirmed) void delivery.confirm(delivery.confirmed);
+      if (this.isParked || (delivery.fault && !progress.refused)) void delivery.offer();
+      if (!progress.wantsText) this.#askForText();
+    }
+    // It may have been parked just as it was aborted.
+    if (this.#stopIs === "notStored" || (this.isParked && ending === ABORTED)) this.#storeStop();
+    else if (ending && this.#stopIs && progress.unattended && !this.isParked) this.#show(this.#resultFor(ending));
   }
 
-  resultFor(ending: Ending): RunResult {
-    return resultOf(this.job.feed.origin, { ending, startedAt: this.job.startedAt, replies: this.replies });
+  /** The first reason stands, but for an abort, which is the only one that a worker does not find by itself. */
+  stop(ending: Ending): void {
+    if (this.result || this.ending === ABORTED || (this.ending && ending !== ABORTED)) return;
+    this.ending = ending;
+    this.#storeStop();
   }
 
-  /** Offers nothing more. */
-  stop(): void {
-    this.#stopped = true;
-    this.#stopCall?.();
-  }
-
-  /** An aborted run's transcript keeps the replies that were confirmed, so this goes ahead of the abort. */
-  async confirmSeen(): Promise<void> {
-    // A callback that has just returned counts.
-    await nextTurn();
-    if (!this.#callback) this.#confirmed = this.replies.length;
-    if (this.carried && this.#confirmed > 0) await this.#confirm();
-  }
-
-  /** Gives the host its result now. The next worker ends it in the tables and the transcript. */
-  leave(ending: Ending): void {
-    this.#show(this.resultFor(ending));
-  }
-
-  get isLeft(): boolean {
-    return this.result !== undefined && this.#ended === undefined;
-  }
-
-  /** Ends it for this process only: it was refused, or the runtime is closing. */
+  /** Ends it for this process only: it was refused or erased, or the runtime is closing. */
   abandon(ending: Ending): void {
-    this.stop();
-    clearTimeout(this.#retry);
-    this.carried = false;
-    this.#ended ??= this.resultFor(ending);
-    this.#show(this.#ended.status === "answered" ? this.resultFor(ending) : this.#ended);
-    this.setting.onDone();
+    this.isOwn = false;
+    this.delivery.stop();
+    if (!this.ended || this.ended.status === "answered") this.ended = this.#resultFor(ending);
+    this.showResult();
+    this.cluster.drop(this);
   }
 
-  /** It has ended, and waits to offer its replies or its result again. */
-  get isOwing(): boolean {
-    return this.#retry !== undefined;
+  /** A worker that had no caller to wait for does not know that a delivery failed. */
+  showResult(): void {
+    const { compaction: _compaction, ...result } = this.ended as StoredResult;
+    const { fault, confirmed } = this.delivery;
+    const error = fault && errorOf(failed(fault.code, fault.message), this.replies.slice(confirmed));
+    this.#show(error && result.status === "answered" ? { ...result, status: "failed", error } : result);
   }
 
-  retryNow(): void {
-    if (!this.isOwing) return;
-    clearTimeout(this.#retry);
-    this.#retry = undefined;
-    void this.#handOver();
+  /** If the write fails, the next reading shows that it is missing. */
+  async tellWorker(write: (rows: SentRuns, key: RunKey) => Promise<unknown>): Promise<void> {
+    await write(this.cluster.rows, this.key).catch(() => {});
+    await this.cluster.connection.hint({ kind: "work", session: this.key.session });
+  }
+
+  /** Only then does the worker send text ahead of the replies, since what has left counts as seen. */
+  #askForText(): void {
+    if (this.isOwn && this.feed.text.isWanted) void this.tellWorker((rows, key) => rows.askForText(key));
+  }
+
+  #storeStop(): void {
+    const { cluster, key, delivery } = this;
+    const ending = this.ending as Ending;
+    const dropped = ending === ABORTED && delivery.dropTheRest();
+    this.#stopIs = undefined;
+    const store = async () => {
+      if (!this.isStored) return;
+      if (await cluster.rows.withdraw(key, this.#resultFor(ending))) {
+        await cluster.connection.hint({ kind: "ended", session: key.session });
+      } else if (dropped) {
+        await dropped;
+        // The transcript keeps the replies that were confirmed, so this goes first.
+        if (this.isOwn && delivery.confirmed > 0) await delivery.confirm(delivery.confirmed);
+        await cluster.rows.abort(key.session, key.id);
+        await cluster.connection.summonWorker(this.address);
+      }
+      this.#stopIs = "stored";
+      await cluster.catchUp(key.session);
+    };
+    cluster.writes.run(key.session, store).catch((error) => {
+      if (!this.result) delivery.warn(`Its worker is yet to be told to stop it: ${messageOf(error)}`);
+      this.#stopIs = "notStored";
+      this.#show(this.#resultFor(ending));
+    });
   }
 
   #hearReply(reply: RunReply): boolean {
     if (reply.seq !== this.replies.length) return reply.seq < this.replies.length;
     this.replies.push(reply);
-    if (reply.seq < this.#confirmed) this.job.feed.replies.add(reply);
-    else this.job.feed.emit({ type: "reply", reply });
-    this.#deliverInTurn();
+    if (reply.seq < this.delivery.confirmed) this.feed.replies.add(reply);
+    else this.feed.emit({ type: "reply", reply });
+    if (this.isOwn) void this.delivery.offer();
     return true;
   }
 
-  get #callback() {
-    return this.job.bindings.onBlockReply ?? this.setting.host.onBlockReply;
+  #hearApproval(approval: Approval): void {
+    if (!this.feed.approvals.values.some(({ id }) => id === approval.id)) this.feed.ask([approval]);
   }
 
-  get #hasMore(): boolean {
-    return this.carried && !this.#stopped && this.#fault === undefined && this.#confirmed < this.replies.length;
+  /** The host is told the session's state, as only this process knows of all its parked runs. */
+  #enter(state: SessionState): void {
+    const before = this.cluster.stateOf(this.key.session);
+    this.state = state;
+    const after = this.cluster.stateOf(this.key.session);
+    if (after !== before) this.feed.emit({ type: "state", state: after });
   }
 
-  #deliverInTurn(): void {
-    if (this.#hasMore) void this.setting.deliveries.run(() => this.#deliver());
-  }
-
-  async #deliver(): Promise<void> {
-    const callback = this.#callback;
-    while (this.#hasMore) {
-      const { taken, fault } = callback ? await this.#call(callback, this.replies[this.#confirmed] as RunReply) : TAKEN;
-      if (fault !== undefined) {
-        this.#fault = fault;
-        await this.#refuse(fault);
-      } else if (taken) {
-        this.#confirmed = callback ? this.#confirmed + 1 : this.replies.length;
-        await this.#confirm();
-      }
-    }
-  }
-
-  /** Waits for one of the host's callbacks, until its deadline or `stop`. */
-  async #call<T>(deliver: (value: T) => unknown, value: T): Promise<{ taken: boolean; fault?: string }> {
-    const outbox = createOutbox({ deliver, timeoutMs: this.job.bindings.agent.settings.deliveryTimeoutSeconds * 1000 });
-    this.#stopCall = outbox.stop;
-    outbox.offer(value);
-    await outbox.flush();
-    return { taken: outbox.undelivered.length === 0, fault: outbox.failure && messageOf(outbox.failure.error) };
-  }
-
-  /** The worker goes on at the hint. The next reply waits for the write, so at most one is ever in doubt. */
-  async #confirm(): Promise<void> {
-    const { connection, rows } = this.setting;
-    void connection.hint({ kind: "confirmed", session: this.key.session, run: this.key.id, count: this.#confirmed });
-    if (!(await rows.confirm(this.key, this.#confirmed).catch(() => true))) this.carried = false;
-  }
-
-  async #refuse(reason: string): Promise<void> {
-    const { connection, rows } = this.setting;
-    if (this.#ended) return;
-    await rows.refuse(this.key, reason).catch(() => {});
-    await connection.hint({ kind: "work", session: this.key.session });
-  }
-
-  #end(result: RunResult): void {
-    if (this.#ended) return;
-    this.#ended = result;
-    if (result.status === "aborted") this.stop();
-    if (result.error?.undelivered && this.job.bindings.onBlockReply) this.stop();
-    for (const reply of result.payloads) this.#hearReply(reply);
+  #end(result: StoredResult): void {
+    if (this.ended) return;
+    this.ended = result;
+    this.isParked = false;
+    if (result.status === "aborted" || result.error?.code === "crashed") void this.delivery.dropTheRest();
     // The worker has given up on a reply, which this process may still be waiting for.
-    if (result.error?.undelivered) this.#show(result);
-    void this.#handOver();
+    else if (result.error?.undelivered) this.delivery.pause();
+    for (const reply of result.payloads) this.#hearReply(reply);
+    void this.delivery.finish();
   }
 
-  /** Delivers what is left, gives the host the result, and settles. What fails is tried again, with backoff. */
-  async #handOver(): Promise<void> {
-    const { host, rows, deliveries, onDone } = this.setting;
-    if (this.#tries++ > 0 && !this.job.bindings.onBlockReply) this.#fault = undefined;
-    if (this.#hasMore) await deliveries.run(() => this.#deliver());
-    const result = this.#show(this.#withFault(this.#ended as RunResult));
-    if (this.carried && host.onResult && !this.#reported) {
-      const { taken, fault } = await this.#call(host.onResult, result);
-      this.#reported = taken;
-      if (fault !== undefined) host.bus.warn(`onResult failed for run ${result.runId}: ${fault}`);
-    }
-    // Only the runtime's callback outlives a run.
-    const owesReplies = this.#fault !== undefined && !this.job.bindings.onBlockReply && !this.#stopped;
-    const mayRest = this.carried && !owesReplies && (this.#reported || !host.onResult);
-    const settled = mayRest && (await rows.settle(this.key, this.#confirmed).then(...SUCCEEDED));
-    if (settled || !this.carried) return onDone();
-    const waitMs = Math.min(FIRST_RETRY_MS * 2 ** (this.#tries - 1), LONGEST_RETRY_MS);
-    this.#retry = setTimeout(() => this.retryNow(), waitMs).unref();
+  #resultFor(ending: Ending): RunResult {
+    return resultOf(this.feed.origin, { ending, startedAt: this.request.receivedAt, replies: this.replies });
   }
 
-  /** A worker that had no caller to wait for does not know that a delivery failed. */
-  #withFault(result: RunResult): RunResult {
-    if (this.#fault === undefined || result.status !== "answered") return result;
-    const failed = { status: "failed", code: "delivery", message: `onBlockReply failed: ${this.#fault}` } as const;
-    return { ...result, status: "failed", error: errorOf(failed, this.replies.slice(this.#confirmed)) };
-  }
-
-  #show(result: RunResult): RunResult {
-    if (this.result) return this.result;
+  #show(result: RunResult): void {
+    if (this.result) return;
+    this.#enter("idle");
     this.result = result;
-    clearTimeout(this.#unheard);
-    this.job.disarm();
-    this.job.feed.end(result);
-    return result;
+    this.#rested.resolve();
+    this.feed.end(result);
   }
 }
-
-const TAKEN = { taken: true, fault: undefined };
-const SUCCEEDED = [() => true, () => false] as const;

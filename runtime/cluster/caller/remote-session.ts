@@ -1,185 +1,198 @@
 // A session that runs on whichever worker has it. What the host asks of it is stored, in the order of the calls.
 import { randomUUID } from "node:crypto";
-import { ABORTED, type Ending } from "../../../machines/ending.ts";
+import { filter, firstValueFrom, fromEvent, merge, timer } from "rxjs";
+import { ABORTED, failed } from "../../../machines/ending.ts";
 import type { SessionState } from "../../../machines/state.ts";
 import type { CompactResult, Run } from "../../api.ts";
-import { messageOf, ReactorError } from "../../config/error.ts";
-import type { AgentServices } from "../../session/agent-services.ts";
-import type { Bindings, Change, DriverHost, SessionDriver } from "../../session/driver.ts";
-import { endedRun } from "../../session/ended-run.ts";
-import { failureOf } from "../../session/result.ts";
-import { digest } from "../../stores/postgres/database.ts";
-import { sessionRow } from "../../stores/postgres/leases.ts";
+import { ReactorError } from "../../config/error.ts";
+import type { Bindings, Change, SessionDriver } from "../../session/driver.ts";
+import { refusedRun } from "../../session/ended-run.ts";
+import { isSameMessage, originOf, otherMessage } from "../../session/request.ts";
+import { compactResultOf, failureOf } from "../../session/result.ts";
+import { transformRequest } from "../../session/transform-input.ts";
+import { RENEW_MS, sessionRow } from "../../stores/postgres/leases.ts";
 import type { RunRequest } from "../../stores/run.ts";
+import { digest } from "../../stores/sql.ts";
 import type { SessionAddress, StoredRun } from "../../stores/stores.ts";
-import type { Connection } from "../connection.ts";
-import type { Errand, Outcome } from "../postgres/errand-rows.ts";
-import type { Sender, SentRuns } from "../postgres/sent-runs.ts";
-import type { Errands } from "./errands.ts";
-import type { Follower } from "./follower.ts";
 import type { RemoteRun } from "./remote-run.ts";
+import type { RemoteSessions } from "./remote-sessions.ts";
 
-export interface RemoteSetting {
-  readonly host: DriverHost;
-  readonly connection: Connection;
-  readonly rows: SentRuns;
-  readonly follower: Follower;
-  readonly errands: Errands;
-  /** Undefined on a worker. */
-  readonly caller?: { readonly id: string; cardFor(agentId: string): string };
-  /** Runs a session's steps one at a time. */
-  inOrder<T>(session: string, step: () => Promise<T>): Promise<T>;
-}
+/** Longer than a takeover. */
+const NO_WORKER_MS = 15_000;
+const START_A_WORKER = "Start one with `pi-reactor worker`, or raise cluster.concurrency.";
+const NO_WORKER = failed("no_worker", `No worker took this up in ${NO_WORKER_MS / 1000} seconds. ${START_A_WORKER}`);
 
 export class RemoteSession implements SessionDriver {
   readonly #id: string;
-  private readonly address: SessionAddress;
-  private readonly agent: () => AgentServices;
-  private readonly setting: RemoteSetting;
+  readonly #address: SessionAddress;
+  readonly #all: RemoteSessions;
 
-  constructor(address: SessionAddress, agent: () => AgentServices, setting: RemoteSetting) {
-    this.address = address;
-    this.agent = agent;
-    this.setting = setting;
+  constructor(address: SessionAddress, all: RemoteSessions) {
     this.#id = sessionRow(address)[0];
+    this.#address = address;
+    this.#all = all;
   }
 
   get state(): SessionState {
-    return (this.activeRuns().length > 0 && this.setting.follower.sessions.get(this.#id)?.state) || "idle";
+    return this.#all.follower.stateOf(this.#id);
   }
 
-  /** The card takes the place of `needsAgent`. */
+  /** The agent's spec takes the place of `needsAgent`. */
   send({ needsAgent: _needsAgent, ...request }: RunRequest, bindings: Bindings): Run {
-    const { follower, caller, inOrder } = this.setting;
-    const { agentId, key } = this.address;
-    const { run, isNew } = follower.add(this.address, request, bindings);
-    const { feed } = run.job;
-    if (!isNew) return feed.run;
-    const sender: Sender = caller
-      ? { caller: caller.id, card: caller.cardFor(agentId) }
-      : { like: { agentId, key: request.familyRoot ?? key } };
-    inOrder(this.#id, () => this.#post(run, sender)).then(feed.accepted.resolve, (error) => {
-      feed.accepted.reject(error);
-      run.abandon(failureOf(error));
-      follower.drop(run);
-    });
-    run.job.arm();
-    return feed.run;
+    const run = this.#start(request, bindings);
+    if (isSameMessage(run.request, request)) return run.feed.run;
+    return refusedRun(request, this.#address, run.feed.bus, otherMessage(request));
   }
 
-  async compact(request: RunRequest, { signal }: Bindings, instructions: string | undefined): Promise<CompactResult> {
-    const { compacted } = await this.#errand({ kind: "compact", request, instructions }, request.id, signal);
-    return compacted as CompactResult;
+  /** It is stored as a run, with the instructions for its prompt. */
+  async compact(request: RunRequest, bindings: Bindings, instructions = ""): Promise<CompactResult> {
+    const run = this.#start({ ...request, prompt: instructions, needsAgent: undefined }, bindings);
+    run.after(NO_WORKER_MS, () => run.stop(NO_WORKER));
+    await run.feed.run.accepted;
+    const result = await run.feed.run.result;
+    const { code = "", message = "" } = result.error ?? {};
+    if (code === "no_worker" || code === "worker_lacks") throw new ReactorError(code, message);
+    return compactResultOf(result, run.ended?.compaction);
   }
 
   async abort(): Promise<void> {
-    const { follower, rows, connection, inOrder } = this.setting;
-    const own = follower.runsOf(this.#id).filter((run) => !run.result);
-    for (const run of own) run.job.abort();
+    const { follower } = this.#all;
+    const known = follower.runsOf(this.#id);
+    for (const run of known) run.stop(ABORTED);
     // Other processes may have sent to the session too.
-    const requests = await inOrder(this.#id, () => rows.abort(this.#id));
-    await connection.hint({ kind: "work", session: this.#id });
-    const open = requests.map((request) => {
-      const { run, isNew } = follower.add(this.address, request, { agent: this.agent() });
-      if (isNew) run.follow(false);
-      run.job.abort();
-      return run;
-    });
-    await Promise.all([...own, ...open].map((run) => run.job.feed.run.result));
+    const requests = await follower.writes.run(this.#id, () => follower.rows.abort(this.#id));
+    const open = requests.map((request) => this.#watch(request));
+    for (const run of open) run.stop(ABORTED);
+    await Promise.all([...known, ...open].map(({ feed }) => feed.run.result));
   }
 
   async change(change: Change): Promise<void> {
-    await (change.kind === "delete" ? this.#delete() : this.#errand(change));
-  }
-
-  async #delete(): Promise<void> {
-    const { follower, inOrder } = this.setting;
-    const erased = follower.runsOf(this.#id);
-    const done = this.#errand({ kind: "delete" }).then(() => {
-      for (const run of erased) {
-        run.abandon(ABORTED);
-        follower.drop(run);
-      }
-      for (const key of [...follower.recent.keys()]) if (key.startsWith(this.#id)) follower.recent.delete(key);
+    const { follower, operations, caller, waiting, knownRuns } = this.#all;
+    const id = randomUUID();
+    const erased = change.kind === "delete" ? follower.runsOf(this.#id) : [];
+    const spec = caller?.specFor(this.#address.agentId);
+    const post = async () => {
+      await operations.insert(id, this.#address, change, caller?.id, spec);
+      await this.resume();
+    };
+    const done = follower.writes.run(this.#id, post).then(async () => {
+      await this.#outcome(id);
+      for (const run of erased) run.abandon(ABORTED);
+      if (change.kind === "delete") knownRuns.delete(this.#id);
     });
     // A message sent from now on must not be taken for a duplicate of one that is about to be erased.
-    await Promise.all([done, inOrder(this.#id, () => done)]);
+    if (change.kind === "delete") follower.writes.run(this.#id, () => done).catch(() => {});
+    waiting.add(id);
+    await done.finally(() => waiting.delete(id));
   }
 
   /** Nobody knows which worker will get the next message. */
   async prewarm(): Promise<void> {}
 
   async resume(): Promise<Run[]> {
-    await this.setting.connection.summonWorker(this.address);
+    await this.#all.follower.connection.summonWorker(this.#address);
     return [];
   }
 
   run(id: string): Run | undefined {
-    const { follower, host } = this.setting;
-    const result = follower.recent.get(this.#id + digest(id));
-    const followed = follower.sessions.get(this.#id)?.runs.get(digest(id));
-    return followed?.job.feed.run ?? (result && endedRun(result, host.bus));
+    const { follower, knownRuns } = this.#all;
+    const key = { session: this.#id, id: digest(id) };
+    if (!follower.find(key) && !knownRuns.get(this.#id)?.includes(key.id)) return undefined;
+    const { run, isNew } = follower.add(this.#address, { id, prompt: "", receivedAt: Date.now(), resumable: true });
+    const gone = () => new ReactorError("unknown_run", `The session no longer has the run ${JSON.stringify(id)}.`);
+    if (isNew) this.#inTurn(run, () => this.#join(run, gone));
+    return run.feed.run;
   }
 
   runOf({ request }: StoredRun): Run {
-    const { run, isNew } = this.setting.follower.add(this.address, request, { agent: this.agent() });
-    if (isNew) run.follow(false);
-    return run.job.feed.run;
+    return this.#watch(request).feed.run;
   }
 
   activeRuns(): Run[] {
-    return this.setting.follower.runsOf(this.#id).flatMap((run) => (run.result ? [] : run.job.feed.run));
+    const isActive = (run: RemoteRun) => !run.result && !run.feed.quiet && run.state !== "awaitingApproval";
+    return this.#all.follower.runsOf(this.#id).flatMap((run) => (isActive(run) ? run.feed.run : []));
   }
 
-  /** Tells the worker of an abort; it keeps deadlines itself. With no worker, the run is ended here. */
-  stop(run: RemoteRun, ending: Ending): void {
-    const { rows, connection, follower, host, inOrder } = this.setting;
-    if (ending.status === "aborted") run.stop();
-    run.stopAgain = undefined;
-    const tell = async () => {
-      if (!run.isStored) return;
-      const isWithdrawn = await rows.withdraw(run.key, run.resultFor(ending));
-      if (!isWithdrawn && ending.status === "aborted") {
-        await run.confirmSeen();
-        await rows.abort(this.#id, run.key.id);
-      }
-      run.stoppedAs = ending;
-      await connection.hint({ kind: isWithdrawn ? "ended" : "work", session: this.#id });
-      await follower.catchUp();
-    };
-    inOrder(this.#id, tell).catch((error) => {
-      if (!run.result)
-        host.bus.warn(`The worker is yet to be told to stop run ${run.job.request.id}: ${messageOf(error)}`);
-      run.stopAgain = () => this.stop(run, ending);
-      follower.leave(run, ending);
+  #start(request: RunRequest, bindings: Bindings): RemoteRun {
+    const { follower, caller } = this.#all;
+    const { run, isNew } = follower.add(this.#address, request, bindings);
+    if (!isNew) return run;
+    const spec = caller?.specFor(this.#address.agentId);
+    this.#inTurn(run, () => this.#post(run, spec));
+    run.arm();
+    return run;
+  }
+
+  /** The run is accepted once `step` is done, or else refused. */
+  #inTurn(run: RemoteRun, step: () => Promise<void>): void {
+    this.#all.follower.writes.run(this.#id, step).catch((error) => {
+      run.feed.accepted.reject(error);
+      run.abandon(failureOf(error));
     });
   }
 
-  async #post(run: RemoteRun, sender: Sender): Promise<void> {
-    const { rows, connection, follower, caller, host } = this.setting;
-    const { request, bindings, ending } = run.job;
+  async #post(run: RemoteRun, spec: string | undefined): Promise<void> {
+    const { follower, closing } = this.#all;
+    const { feed, bindings } = run;
+    const request = await transformRequest(bindings.agent, run.request, feed.origin, closing.signal);
+    // Until now the host's own text was kept only in memory.
+    run.request = request;
     const { cap } = bindings.agent.config.messages.queue;
     // A subagent's report cannot be sent again later, and their number is limited where they start.
-    const limit = request.trigger === "session" ? null : cap;
-    if (await rows.insert(this.address, request, sender, limit, ending === ABORTED)) {
-      run.follow(caller !== undefined);
-      if (this.activeRuns().length === 1) run.expectWorker();
+    const isCapped = request.trigger !== "session" && request.trigger !== "compaction";
+    const how = {
+      spec,
+      cap: isCapped ? cap : undefined,
+      aborted: run.ending === ABORTED,
+      wantsText: feed.text.isWanted,
+    };
+    if (await follower.rows.insert(this.#address, request, how)) {
+      run.follow({ isOwn: spec !== undefined });
+      const warn = () => run.workerSince < 0 && feed.warn(`No worker has taken this message up yet. ${START_A_WORKER}`);
+      if (run.isOwn && this.activeRuns().length === 1) run.after(NO_WORKER_MS, warn);
     } else {
-      const known = await rows.progress([{ ...run.key, heard: 0 }]);
-      if (!known.some(({ session, id }) => session === this.#id && id === run.key.id)) {
-        throw new ReactorError("queue_full", `${cap} messages are waiting in this session (messages.queue.cap).`);
-      }
-      run.follow(false);
-      follower.catchUp().catch(() => {});
+      const full = `${cap} messages are waiting in this session (messages.queue.cap).`;
+      await this.#join(run, () => new ReactorError("queue_full", full));
     }
+    this.#all.noteRun(run.key);
     // It is stored, and so accepted, whatever becomes of this.
-    await connection.summonWorker(this.address).catch((error) => host.bus.warn(messageOf(error)));
+    await follower.connection.summonWorker(this.#address, run.key.id).catch(follower.report);
+    feed.accepted.resolve();
   }
 
-  #errand(errand: Errand, id: string = randomUUID(), signal?: AbortSignal): Promise<Outcome> {
-    const { errands, caller, inOrder } = this.setting;
-    const card = caller?.cardFor(this.address.agentId);
-    const posted = inOrder(this.#id, () => errands.post(id, this.address, errand, card));
-    return errands.outcome(id, this.address, posted, signal);
+  /** Follows the run that is stored under the same id. */
+  async #join(run: RemoteRun, ifNone: () => Error): Promise<void> {
+    const { follower } = this.#all;
+    const stored = await follower.host.stores.session(this.#address).inbox.get(run.request.id);
+    if (!stored) throw ifNone();
+    if (!isSameMessage(stored.request, run.request)) throw otherMessage(run.request);
+    run.request = stored.request;
+    run.feed.origin = originOf(this.#address.agentId, this.#address.key, stored.request);
+    run.follow({ isOwn: false });
+    follower.catchUp().catch(follower.report);
+  }
+
+  #watch(request: RunRequest): RemoteRun {
+    const { follower } = this.#all;
+    const { run, isNew } = follower.add(this.#address, request);
+    if (isNew) run.follow({ isOwn: false });
+    follower.catchUp(this.#id).catch(follower.report);
+    return run;
+  }
+
+  /** Waits for a worker to do the operation, and rejects with the error that it met. */
+  async #outcome(id: string): Promise<void> {
+    const { follower, operations, closing } = this.#all;
+    const ended$ = follower.connection.hints$.pipe(filter(({ run }) => run === id));
+    const patientUntil = performance.now() + NO_WORKER_MS;
+    while (!closing.signal.aborted) {
+      const news = firstValueFrom(merge(ended$, fromEvent(closing.signal, "abort"), timer(RENEW_MS)));
+      if (performance.now() > patientUntil) await operations.withdraw(id, { error: NO_WORKER });
+      const outcome = await operations.takeOutcome(id);
+      if (outcome?.error) throw new ReactorError(outcome.error.code, outcome.error.message);
+      if (outcome) return;
+      await news;
+    }
+    throw new ReactorError("closed", "The runtime was closed first. A worker will still do what was asked.");
   }
 }

@@ -1,73 +1,64 @@
 // The sessions of a cluster, as seen by a process that sends to them: a caller, or a worker for its subagents and jobs.
+import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { LRUCache } from "lru-cache";
 import { SUSPENDED } from "../../../machines/ending.ts";
 import type { Run } from "../../api.ts";
-import type { AgentServices } from "../../session/agent-services.ts";
+import { ReactorError } from "../../config/error.ts";
 import type { DriverHost, SessionDrivers } from "../../session/driver.ts";
-import { sessionIdOf } from "../../session/run-feed.ts";
 import { sessionRow } from "../../stores/postgres/leases.ts";
 import type { SessionAddress } from "../../stores/stores.ts";
 import type { Connection } from "../connection.ts";
 import { rollCall } from "../postgres/callers.ts";
 import { unattended } from "../postgres/open-work.ts";
-import { SentRuns } from "../postgres/sent-runs.ts";
-import { type Parcel, parcelsOf } from "../relay.ts";
-import { Errands } from "./errands.ts";
+import { type Operations, operationRows } from "../postgres/operations.ts";
+import type { RunKey } from "../postgres/sent-runs.ts";
 import { Follower } from "./follower.ts";
-import { RemoteSession, type RemoteSetting } from "./remote-session.ts";
+import type { RemoteRun } from "./remote-run.ts";
+import { RemoteSession } from "./remote-session.ts";
 
 const DRAIN_POLL_MS = 10;
 const ROLL_CALL_POLL_MS = 100;
+const KNOWN = { sessions: 50_000, runsEach: 100 };
+
+interface Caller {
+  readonly id: string;
+  specFor(agentId: string): string;
+}
 
 export class RemoteSessions implements SessionDrivers {
   readonly follower: Follower;
-  readonly #setting: RemoteSetting;
-  /** The last step of each session that has any under way. */
-  readonly #steps = new Map<string, Promise<unknown>>();
-  private readonly servicesOf: (agentId: string) => AgentServices;
+  readonly operations: Operations;
+  /** Undefined on a worker. */
+  readonly caller: Caller | undefined;
+  /** The ids of the operations that the host waits for. */
+  readonly waiting = new Set<string>();
+  /** The latest runs of each session, whoever sent them, since `session.run(id)` must answer at once. */
+  readonly knownRuns = new LRUCache<string, string[]>({ maxSize: KNOWN.sessions, sizeCalculation: () => 1 });
+  readonly closing = new AbortController();
 
-  constructor(
-    host: DriverHost,
-    connection: Connection,
-    servicesOf: (agentId: string) => AgentServices,
-    caller?: RemoteSetting["caller"],
-  ) {
-    this.servicesOf = servicesOf;
-    const rows = new SentRuns(connection.database, caller?.id);
-    this.follower = new Follower({
-      host,
-      connection,
-      rows,
-      servicesOf,
-      caller: caller?.id,
-      onAdded: (run, address) => {
-        run.job.onStop = (ending) => this.peek(address).stop(run, ending);
-      },
-    });
-    const { follower } = this;
-    const errands = new Errands(connection, caller?.id);
-    this.#setting = { host, connection, rows, follower, errands, caller, inOrder: this.#inOrder };
-    if (caller) {
-      parcelsOf(connection.listener.on(caller.id)).subscribe((parcels) => {
-        for (const parcel of parcels) this.#receive(parcel);
-      });
-    }
+  constructor(host: DriverHost, connection: Connection, servicesOf: Follower["servicesOf"], caller?: Caller) {
+    this.follower = new Follower(host, connection, servicesOf, caller?.id);
+    this.operations = operationRows(connection.database);
+    this.caller = caller;
+    setMaxListeners(0, this.closing.signal);
+    if (!caller) return;
+    connection.hints$.subscribe(({ kind, session, run: id }) => kind === "work" && id && this.noteRun({ session, id }));
+    connection.listener.reconnected$.subscribe(() => this.noteUnsettledRuns().catch(this.follower.report));
   }
 
   open(address: SessionAddress): RemoteSession {
-    return new RemoteSession(address, () => this.servicesOf(address.agentId), this.#setting);
+    return new RemoteSession(address, this);
   }
 
-  peek(address: SessionAddress): RemoteSession {
-    return this.open(address);
-  }
+  readonly peek = this.open;
 
   busy(): Promise<SessionAddress[]> {
-    return this.#setting.rows.busy();
+    return this.follower.rows.busy();
   }
 
   async isBusy(address: SessionAddress): Promise<boolean> {
-    return (await this.#setting.rows.busy(sessionRow(address)[0])).length > 0;
+    return (await this.follower.rows.busy(sessionRow(address)[0])).length > 0;
   }
 
   /** The charts' actors are the workers'. */
@@ -75,20 +66,29 @@ export class RemoteSessions implements SessionDrivers {
     return { unsubscribe() {} };
   }
 
+  noteRun({ session, id }: RunKey): void {
+    this.knownRuns.set(session, [...new Set(this.knownRuns.get(session)).add(id)].slice(-KNOWN.runsEach));
+  }
+
+  async noteUnsettledRuns(): Promise<void> {
+    for (const key of await this.follower.rows.unsettled()) this.noteRun(key);
+  }
+
   /**
    * Adopts the runs that have no caller, now and from now on, and resolves with those of now. A host that restarts
    * after a crash is back before its old lease has run out, so this waits to see which callers are still there.
    */
   async adopt(caller: string): Promise<Run[]> {
-    const { follower, connection } = this.#setting;
-    const { database, queues } = connection;
+    const { follower } = this;
+    const { database, queues } = follower.connection;
     const adopted: Run[] = [];
-    const subscription = follower.found$.subscribe((run) => adopted.push(run.job.feed.run));
-    follower.adopt("all");
-    for (const run of follower.runs) run.retryNow();
+    const subscription = follower.found$.subscribe((run) => run.isParked || adopted.push(run.feed.run));
+    follower.adopts = "all";
+    for (const { delivery } of follower.runs) if (delivery.isOwing) void delivery.finish("again");
     try {
       // A caller may have died between storing a message and queueing its session.
       await queues.enqueue(await unattended(database));
+      await follower.host.resumeApprovals?.();
       const isUndecided = await rollCall(database, caller);
       while (await isUndecided()) await sleep(ROLL_CALL_POLL_MS);
       await follower.catchUp();
@@ -102,40 +102,18 @@ export class RemoteSessions implements SessionDrivers {
 
   /** Workers go on with what is left at the deadline, and another caller gets its replies. */
   async close(timeoutMs: number): Promise<void> {
-    const { follower, errands, connection } = this.#setting;
-    connection.database.giveUpIn(timeoutMs);
+    const { follower, waiting } = this;
+    follower.connection.database.giveUpIn(timeoutMs);
     const deadline = performance.now() + timeoutMs;
-    const isBusy = () =>
-      errands.waiting.size > 0 || follower.runs.some((run) => run.carried && !run.isOwing && !run.isLeft);
-    follower.adopt("none");
-    while ((this.#steps.size > 0 || isBusy()) && performance.now() < deadline) await sleep(DRAIN_POLL_MS);
-    errands.close();
+    const isAtWork = (run: RemoteRun) =>
+      !run.isStored || (run.isOwn && !run.isParked && (run.ended ? !run.delivery.isOwing : !run.result));
+    follower.adopts = "none";
+    while ((waiting.size > 0 || follower.runs.some(isAtWork)) && performance.now() < deadline)
+      await sleep(DRAIN_POLL_MS);
+    this.closing.abort(new ReactorError("closed", "The runtime was closed."));
     // A message on its way to the database is either accepted or refused.
-    await Promise.all(this.#steps.values());
+    await follower.writes.idle();
     follower.close();
-    for (const run of follower.runs) run.abandon(SUSPENDED);
+    for (const run of [...follower.runs]) run.abandon(SUSPENDED);
   }
-
-  #receive(parcel: Parcel): void {
-    const { errands, follower, host } = this.#setting;
-    const address = errands.waiting.get(parcel.id);
-    if (!address) {
-      follower.receive(parcel);
-      return;
-    }
-    // A compaction by hand has no run to show its events.
-    const { agentId, key: sessionKey } = address;
-    for (const event of parcel.emissions) {
-      if (event.type === "partial" || event.type === "reasoning" || event.type === "tool") continue;
-      host.bus.publish(sessionIdOf(agentId, sessionKey), { at: Date.now(), ...event });
-    }
-  }
-
-  readonly #inOrder = <T>(session: string, step: () => Promise<T>): Promise<T> => {
-    const result = (this.#steps.get(session) ?? Promise.resolve()).then(step);
-    const forget = () => this.#steps.get(session) === last && this.#steps.delete(session);
-    const last: Promise<unknown> = result.then(forget, forget);
-    this.#steps.set(session, last);
-    return result;
-  };
 }

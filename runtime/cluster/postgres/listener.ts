@@ -1,10 +1,10 @@
 // LISTEN on a connection of its own. What was sent while it was down is lost, so it says when it is back.
-import { setTimeout as sleep } from "node:timers/promises";
 import type pg from "pg";
 import { filter, map, type Observable, Subject } from "rxjs";
+import { retry } from "../../async/retry.ts";
 import type { Database } from "../../stores/postgres/database.ts";
 
-const RECONNECT_MS = 250;
+const RECONNECT = { firstMs: 100, maxMs: 400, jitter: 0.5, ref: false };
 /** A connection that died in silence shows it only when it is used. */
 const PING_MS = 10_000;
 
@@ -58,15 +58,7 @@ export class Listener {
   }
 
   async #reconnect(): Promise<void> {
-    for (;;) {
-      await sleep(RECONNECT_MS * (0.5 + Math.random()), undefined, { ref: false });
-      if (this.#closed) return;
-      try {
-        await this.connect();
-        return this.reconnected$.next();
-      } catch {
-        // The statements that fail meanwhile say why.
-      }
-    }
+    await retry(() => (this.#closed ? undefined : this.connect()), RECONNECT);
+    this.reconnected$.next();
   }
 }

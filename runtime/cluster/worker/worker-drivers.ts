@@ -2,19 +2,18 @@
 import { LRUCache } from "lru-cache";
 import { timeout } from "../../async/timeout.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
-import type { Footing } from "../../runtime.ts";
+import type { RuntimeParts } from "../../runtime.ts";
 import type { SessionDrivers } from "../../session/driver.ts";
 import { WarmSessions } from "../../session/warm-sessions.ts";
 import { sessionRow } from "../../stores/postgres/leases.ts";
 import type { RunRequest, RunResult } from "../../stores/run.ts";
-import { readCard } from "../agent-card.ts";
+import type { SessionAddress } from "../../stores/stores.ts";
+import { readSpec } from "../agent-spec.ts";
 import { RemoteSessions } from "../caller/remote-sessions.ts";
 import type { Connection } from "../connection.ts";
-import { ErrandRows } from "../postgres/errand-rows.ts";
 import { Relay } from "../relay.ts";
-import { Intake } from "./intake.ts";
-import type { Tenure } from "./tenure.ts";
-import { TenureStores } from "./tenure-stores.ts";
+import { consume } from "./consumer.ts";
+import { SessionJob } from "./session-job.ts";
 import type { WorkerOptions } from "./worker.ts";
 
 /** The same warning is not repeated sooner: an outage fails every poll. */
@@ -25,41 +24,70 @@ const AGENT_MS = 30_000;
 export function workerDrivers(
   options: WorkerOptions,
   connection: Connection,
-  config: Footing["config"],
-  ...[host, servicesOf]: Parameters<Footing["drivers"]>
-): { intake: Intake; drivers: SessionDrivers } {
-  const { bus } = host;
+  config: RuntimeParts["config"],
+  ...[host, servicesOf]: Parameters<RuntimeParts["drivers"]>
+): SessionDrivers & { start(): void } {
   const closing = new AbortController();
-  const stores = new TenureStores<Tenure>(connection.stores, config.session.maxWarm);
   const relay = new Relay(connection.database);
-  const errands = new ErrandRows(connection.database);
-  const remote = new RemoteSessions({ stores: host.stores, bus }, connection, servicesOf);
-  const sessions = new WarmSessions({ stores: stores.stores, bus, afterRun }, config.session);
+  const remote = new RemoteSessions(host, connection, servicesOf);
+  const { operations } = remote;
+  /** By the ids of the sessions' rows. */
+  const jobs = new Map<string, SessionJob>();
+  const jobOf = (address: SessionAddress) => jobs.get(sessionRow(address)[0]);
+  const sessions = new WarmSessions(
+    {
+      ...host,
+      afterRun,
+      // With no job, the lease was only taken for an extension's write.
+      loadBacklog: async (address) => jobOf(address)?.load(),
+      onParked(address, runId) {
+        sessions.peek(address)?.parked.delete(runId);
+        void jobOf(address)?.onLeft(runId, "parked");
+      },
+    },
+    config.session,
+  );
   const warned = new LRUCache<string, true>({ max: 100, ttl: WARN_AGAIN_MS });
+  let drain = async () => {};
 
   function warn(text: string): void {
     if (closing.signal.aborted || warned.has(text)) return;
     warned.set(text, true);
-    bus.warn(text);
+    host.bus.warn(text);
+  }
+
+  /** The job says whose turn it is, and the lease makes it so: a worker that was taken for dead may still be there. */
+  async function serve(address: SessionAddress): Promise<void> {
+    closing.signal.throwIfAborted();
+    const [id] = sessionRow(address);
+    const session = sessions.open(address, sessions.peek(address)?.agent ?? servicesOf(address.agentId));
+    const job = new SessionJob(session, { connection, relay, operations, closing: closing.signal, agentFor });
+    jobs.set(id, job);
+    try {
+      await job.run();
+    } catch (error) {
+      jobs.delete(id);
+      await sessions.discard(address);
+      throw error;
+    }
+    jobs.delete(id);
   }
 
   /** A worker that has lost the session must neither report to its parent nor abort its subagents. */
   async function afterRun(request: RunRequest, result: RunResult): Promise<void> {
     if (!request.announce && !result.meta.aborted) return;
     const { agentId, sessionKey } = result;
-    const tenure = stores.holds.get(sessionRow({ agentId, key: sessionKey })[0]);
-    if (!(await tenure?.isHeld())) return;
+    await sessions.peek({ agentId, key: sessionKey })?.record.checkLease();
     // A report would bring a deleted parent back.
     const { announce, spawnedBy: key, ...unannounced } = request;
-    const isOrphan = announce && key !== undefined && (await errands.isDeleted({ agentId, key }).catch(() => false));
+    const isOrphan = announce && key !== undefined && (await operations.isDeleted({ agentId, key }).catch(() => false));
     await host.afterRun?.(isOrphan ? unannounced : request, result);
   }
 
-  async function agentFor(agentId: string, card: string | null) {
+  async function agentFor(agentId: string, spec: string | null) {
     try {
-      const own =
-        options.agents && timeout(Promise.resolve(options.agents(agentId)), { signal: AbortSignal.timeout(AGENT_MS) });
-      const { options: given, lack } = readCard(card, agentId, options, await own);
+      const own = options.agents && (await timeout(Promise.try(options.agents, agentId), { ms: AGENT_MS }));
+      const { options: given, lack } = readSpec(spec, agentId, options, own);
       return { agent: servicesOf(agentId, given), lack };
     } catch (cause) {
       const message = `The worker could not set up the agent ${JSON.stringify(agentId)}: ${messageOf(cause)}`;
@@ -69,31 +97,27 @@ export function workerDrivers(
 
   /** A session that waits for a subagent's answer frees its place, or the subagent might never get one. */
   function capacity(): number {
-    const awaited = remote.follower.runs.filter(
-      ({ job }) => job.request.trigger === "subagent" && !job.request.announce,
-    );
-    return config.cluster.concurrency + awaited.length;
+    const awaited = remote.follower.runs.filter(({ request }) => request.trigger === "subagent" && !request.announce);
+    return config.cluster.concurrency + [...awaited].length;
   }
 
-  const { cap } = config.messages.queue;
-  const parts = { connection, stores, sessions, relay, errands, bus, cap, agentFor, afterRun, capacity, warn };
-  const intake = new Intake({ ...parts, closing: closing.signal });
   connection.queues.onFault = warn;
+  connection.hints$.subscribe((hint) => jobs.get(hint.session)?.hear(hint));
 
   return {
-    intake,
-    drivers: {
-      open: (address) => remote.open(address),
-      peek: (address) => sessions.peek(address),
-      busy: () => remote.busy(),
-      isBusy: (address) => remote.isBusy(address),
-      inspect: (observer) => sessions.inspect(observer),
-      async close(timeoutMs) {
-        connection.database.giveUpIn(timeoutMs);
-        closing.abort(new ReactorError("closed", "The worker is closing."));
-        await Promise.all([sessions.close(timeoutMs), intake.drained(), connection.queues.stopKeepingTime()]);
-        await Promise.all([relay.flush(), remote.close(0)]);
-      },
+    start() {
+      drain = consume({ connection, closing: closing.signal, capacity, serve, warn });
+    },
+    open: (address) => remote.open(address),
+    peek: (address) => sessions.peek(address),
+    busy: () => remote.busy(),
+    isBusy: (address) => remote.isBusy(address),
+    inspect: (observer) => sessions.inspect(observer),
+    async close(timeoutMs) {
+      connection.database.giveUpIn(timeoutMs);
+      closing.abort(new ReactorError("closed", "The worker is closing."));
+      await Promise.all([sessions.close(timeoutMs), drain(), connection.queues.stopKeepingTime()]);
+      await Promise.all([relay.flush(), remote.close(0)]);
     },
   };
 }

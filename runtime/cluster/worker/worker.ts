@@ -1,19 +1,21 @@
 // A process that runs a cluster's sessions, with the same session logic as a runtime on files.
 import type { AgentOptions, Runtime, RuntimeOptions } from "../../api.ts";
 import { configuredChannels } from "../../channels/configured.ts";
+import { ReactorError } from "../../config/error.ts";
 import { loadConfig } from "../../config/load.ts";
 import { resolveStateDir } from "../../config/state-dir.ts";
 import { assembleRuntime } from "../../runtime.ts";
 import { joinSharedStorage, type SharedStorage } from "../../sandbox/shared-storage.ts";
+import type { DriverHost } from "../../session/driver.ts";
+import { checkOptionNames } from "../../session/option-names.ts";
 import { Connection } from "../connection.ts";
 import { forgetCallers } from "../postgres/callers.ts";
 import { unattended } from "../postgres/open-work.ts";
-import type { Intake } from "./intake.ts";
 import { workerDrivers } from "./worker-drivers.ts";
 
 /** Replies and results go to callers, so a worker has no callbacks for them. */
 export interface WorkerOptions extends Omit<RuntimeOptions, "onBlockReply" | "onResult"> {
-  /** An agent's keys and tools, as callers give them to `runtime.agent`. Asked before each run. */
+  /** An agent's keys, tools and hooks, as callers give them to `runtime.agent`. Asked before each run. */
   readonly agents?: (id: string) => AgentOptions | undefined | Promise<AgentOptions | undefined>;
 }
 
@@ -25,6 +27,10 @@ export type Worker = Pick<
 
 /** Resolves once it is taking work. Rejects with a `ReactorError` if the configuration or the database will not do. */
 export async function startWorker(options: WorkerOptions = {}): Promise<Worker> {
+  checkOptionNames("createRuntime", options, ["agents"]);
+  if ((options as RuntimeOptions).onBlockReply || (options as RuntimeOptions).onResult) {
+    throw new ReactorError("invalid_option", "A worker calls no onBlockReply or onResult. Give them to createRuntime.");
+  }
   const { config, stateDir, ignoredKeys, events$, lifecycle$, inspect, redact, close } =
     await startWorkerRuntime(options);
   return { config, stateDir, ignoredKeys, events$, lifecycle$, inspect, redact, close };
@@ -40,16 +46,18 @@ export async function startWorkerRuntime(options: WorkerOptions): Promise<Runtim
   let storage: SharedStorage | undefined;
   const close = () => {
     storage?.close();
-    return connection.close().then(stores.close);
+    return connection.close();
   };
   let ring = async () => {};
-  let intake: Intake | undefined;
+  let host: DriverHost | undefined;
+  let drivers: ReturnType<typeof workerDrivers> | undefined;
   let runtime: Runtime | undefined;
 
   /** Makes up for a process that died between storing something and telling pg-boss. */
   async function upkeep(): Promise<void> {
     await queues.enqueue(await unattended(database));
     await forgetCallers(database);
+    await host?.resumeApprovals?.();
     await ring();
   }
 
@@ -61,15 +69,15 @@ export async function startWorkerRuntime(options: WorkerOptions): Promise<Runtim
       stateDir,
       stores: { ...stores, close },
       alarm: { set: (at) => queues.setAlarm(at), onRing: (given) => (ring = given) },
-      drivers(...parts) {
-        const made = workerDrivers(options, connection, loaded.config, ...parts);
-        intake = made.intake;
-        return made.drivers;
+      drivers(given, servicesOf) {
+        host = given;
+        drivers = workerDrivers(options, connection, loaded.config, host, servicesOf);
+        return drivers;
       },
     });
     await queues.keepTime(ring, upkeep);
     await upkeep();
-    intake?.start();
+    drivers?.start();
     return runtime;
   } catch (error) {
     await (runtime?.close() ?? close());

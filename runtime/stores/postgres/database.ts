@@ -9,8 +9,6 @@ import { loadOptional } from "../../config/optional-package.ts";
 import { storesClosed } from "../errors.ts";
 import { digest, type Sql } from "../sql.ts";
 
-export { digest };
-
 export interface PostgresOptions {
   /** Such as `postgres://user:password@host:5432/database`. */
   readonly databaseUrl: string;
@@ -33,7 +31,7 @@ export const PACKAGES = "pg pg-boss";
 const LAST_WRITES_MS = 5000;
 const RETRIES = { firstMs: 10, maxMs: 700, jitter: 0.6 };
 const TABLE =
-  /\b(FROM|INTO|UPDATE|JOIN) (sessions|transcript_lines|runs|replies|errands|approvals|jobs|job_counts|subagents|documents)\b/g;
+  /\b(FROM|INTO|UPDATE|JOIN) (sessions|transcript_lines|runs|replies|callers|errands|approvals|jobs|job_counts|subagents|documents)\b/g;
 /** Lost connections, shutdown and start-up, too many clients, deadlocks, a standby, and an idle transaction cut off. */
 const PASSING_FAULT = /^(08|57P0[123]|53300|40001|40P01|25006|25P03)/;
 

@@ -135,6 +135,11 @@ const STEPS = [
   CREATE TABLE subagents (id text PRIMARY KEY, parent text NOT NULL, body text NOT NULL);
   CREATE INDEX ON subagents (parent);
 
+  -- Its caller listens to the text as it arrives.
+  ALTER TABLE runs ADD wants_text boolean NOT NULL DEFAULT false;
+  -- A compaction by hand is now a run. Nobody waits for these any more.
+  DELETE FROM errands WHERE body LIKE '{"kind":"compact"%';
+
   ALTER TABLE documents DROP revision;
   DELETE FROM documents WHERE body = '';
   `,

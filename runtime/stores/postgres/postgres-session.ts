@@ -27,6 +27,8 @@ export class PostgresSession extends SessionRows {
   readonly #rows: TranscriptRows;
   /** Counts the writes, so that the database can tell a retry from a new one. */
   #writes = 0;
+  /** The lease under which a write failed. Nothing more is written, so its runs resume as after a crash. */
+  #forfeited?: string;
   /** Taking the lease makes a row, also for a session that has nothing else. */
   #mayBeEmpty = false;
 
@@ -114,6 +116,7 @@ export class PostgresSession extends SessionRows {
     values: readonly unknown[],
     set?: string,
   ): Promise<number> {
+    if (token === this.#forfeited) throw leaseLost(this.name);
     const step = ++this.#writes;
     const [$token, $step] = [`$${values.length + 2}`, `$${values.length + 3}`];
     try {
@@ -132,6 +135,7 @@ export class PostgresSession extends SessionRows {
       return -1;
     } catch (error) {
       this.lastToken = undefined;
+      this.#forfeited = token;
       throw error;
     }
   }
