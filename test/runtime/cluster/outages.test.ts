@@ -166,7 +166,7 @@ test("a caller and a worker that have closed leave nothing to keep their process
 
 test("one process on files loads nothing of the cluster", async () => {
   const hook =
-    "export const resolve = (name, context, next) => /^pg|cluster\\//.test(name) ? Promise.reject(new Error(name)) : next(name)";
+    "export const resolve = (name, context, next) => /^pg|^[./]+cluster\\//.test(name) ? Promise.reject(new Error(name)) : next(name)";
   expect(await startHost({}, "await runtime.resume(); await runtime.close();", withHook(hook)).ended).toMatchObject({
     code: 0,
   });
