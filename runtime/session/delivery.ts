@@ -6,6 +6,8 @@ import { boundTo, type Step, task } from "./task.ts";
 
 /** The two ends of one run's delivery: the host's callbacks, and the store. */
 export interface DeliveryEnds {
+  /** Rejects if another process may have offered that reply. Gives nothing where there is no cause to doubt. */
+  checkLease?(seq: number): Promise<void> | undefined;
   onBlockReply(seq: number): unknown;
   onResult(): unknown;
   /** `sync` is set when no later write is sure to sync this one. */
@@ -17,6 +19,8 @@ export interface DeliveryEnds {
 type DeliveryStep = Step<DeliveryContext, DeliveryEvent>;
 
 async function offer(ends: DeliveryEnds, { context, signal }: DeliveryStep): Promise<DeliveryEvent> {
+  const checking = ends.checkLease?.(context.taken);
+  if (checking) await checking.then(() => signal.throwIfAborted());
   await callHost("onBlockReply", () => ends.onBlockReply(context.taken), signal);
   return { type: "reply.taken" };
 }

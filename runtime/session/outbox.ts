@@ -9,6 +9,9 @@ import type { DeliveryEnds } from "./delivery.ts";
 import type { LiveRun } from "./live-run.ts";
 import { faultOf, owedReplies } from "./result.ts";
 
+/** No lease is lost this soon after a write that was made under it. */
+const LEASE_IS_SURE_MS = 1000;
+
 /** One run's replies on their way into the store. From there the delivery chart takes them to the host. */
 export class Outbox implements DeliveryEnds {
   /** Every reply that is stored, those from before a restart too. */
@@ -18,6 +21,8 @@ export class Outbox implements DeliveryEnds {
   #delivery?: ActorRefFrom<typeof deliveryMachine>;
   #storing?: Promise<void>;
   #storageFault?: Fault;
+  /** When the latest write that succeeded was begun. */
+  #wroteAt = -Infinity;
 
   constructor(run: LiveRun) {
     this.#run = run;
@@ -78,6 +83,14 @@ export class Outbox implements DeliveryEnds {
     return this.fault;
   }
 
+  /** A process that has stood still repeats its last confirmation, which fails if the session has been taken over. */
+  checkLease(seq: number): Promise<void> | undefined {
+    if (performance.now() - this.#wroteAt < LEASE_IS_SURE_MS) return undefined;
+    return this.confirm(seq, { sync: false }).catch((error) => {
+      if (faultOf(error).code === "lease_lost") throw error;
+    });
+  }
+
   onBlockReply(seq: number): unknown {
     return this.#run.onBlockReply?.(this.replies[seq] as RunReply);
   }
@@ -88,7 +101,7 @@ export class Outbox implements DeliveryEnds {
 
   confirm(count: number, options: { sync: boolean }): Promise<void> {
     const { store, lease } = this.#run.session.record;
-    return store.outbox.confirm(lease, this.#run.request.id, count, options);
+    return this.#write(() => store.outbox.confirm(lease, this.#run.request.id, count, options));
   }
 
   async settle(): Promise<void> {
@@ -99,6 +112,12 @@ export class Outbox implements DeliveryEnds {
 
   warn(text: string): void {
     this.#run.feed.bus.warn(`Run ${this.#run.request.id}: ${text}`);
+  }
+
+  async #write(write: () => Promise<void>): Promise<void> {
+    const begunAt = performance.now();
+    await write();
+    this.#wroteAt = begunAt;
   }
 
   /** Replies that come together, or while a write is under way, share one write and one sync. */
@@ -114,7 +133,7 @@ export class Outbox implements DeliveryEnds {
         return { ...reply, id: `${origin.runId}:${seq}`, seq, ...origin };
       });
       try {
-        await session.record.store.outbox.add(session.record.lease, batch);
+        await this.#write(() => session.record.store.outbox.add(session.record.lease, batch));
         for (const reply of batch) this.replies.push(reply);
         this.delivery.send({ type: "replies.stored", count: this.replies.length });
         for (const reply of batch) feed.emit({ type: "reply", reply });

@@ -27,11 +27,12 @@ export async function recover(run: LiveRun, { context }: RunStep): Promise<RunEv
   if (context.crashes > MAX_STARTS) return { type, progress: "unfinished" };
   await open(run);
 
-  const host = await takenInBy(record, run.request.id);
-  if (host?.parked) return { type, progress: "awaitingApproval" };
-  if (host?.result) {
-    run.mergedInto = host;
-    return { type, progress: "ended", ending: { status: "done" } };
+  const other = await takenInBy(run);
+  if (other?.result || other?.approvals) {
+    run.mergedInto = other;
+    return other.result
+      ? { type, progress: "ended", ending: { status: "done" } }
+      : { type, progress: "awaitingApproval" };
   }
   const progress = progressOf(record.conversation, run);
   if (progress !== "unasked") run.messages.rejoin();

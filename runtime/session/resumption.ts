@@ -5,11 +5,10 @@ import type { StoredRun, TranscriptStore } from "../stores/stores.ts";
 import { answeredBy, hasRecorded, lastAnswer } from "./entries.ts";
 import { isBackground } from "./lanes.ts";
 import type { LiveRun } from "./live-run.ts";
-import type { SessionRecord } from "./session-record.ts";
 
-/** A run that has waited for an approval left the conversation fit for others, and so waits its turn like any. */
+/** A run that has waited for an approval gave up its turn, so its counts do not tell whether it has had another. */
 export function hasBegun({ starts, replies, result, approvals }: StoredRun): boolean {
-  return starts > 0 || (replies.length > 0 && !approvals) || result !== undefined;
+  return result !== undefined || (!approvals && (starts > 0 || replies.length > 0));
 }
 
 /** The ids of the pending runs that have had their turn, and so must end before any other begins. */
@@ -49,8 +48,11 @@ function failureIn(conversation: Conversation): string | undefined {
   return message?.role === "assistant" ? message.errorMessage : undefined;
 }
 
-/** The run that took this one's message in. */
-export async function takenInBy({ conversation, store }: SessionRecord, id: string): Promise<StoredRun | undefined> {
-  const hostId = answeredBy(conversation, id);
-  return hostId === undefined ? undefined : store.inbox.get(hostId);
+/** The run that took this one's message in. While that waits for an approval, the transcript may have been compacted. */
+export async function takenInBy({ session, request: { id } }: LiveRun): Promise<StoredRun | undefined> {
+  const { record, host, address } = session;
+  const otherId =
+    answeredBy(record.conversation, id) ??
+    (await host.stores.approvals.waiting(address)).find(({ merged }) => merged?.includes(id))?.origin.runId;
+  return otherId === undefined ? undefined : record.store.inbox.get(otherId);
 }

@@ -67,7 +67,13 @@ export class Subagents {
   async abort(parent: SessionAddress): Promise<void> {
     const { agentId } = parent;
     const agent = this.servicesOf(agentId);
-    await Promise.all((await this.#busy(parent)).map((key) => this.host.drivers.open({ agentId, key }, agent).abort()));
+    const { drivers, stores } = this.host;
+    const busy = await this.#busy(parent);
+    const abortUnlessOver = async (key: string) => {
+      if (busy.includes(key) || (await stores.approvals.waiting({ agentId, key })).length > 0)
+        await drivers.open({ agentId, key }, agent).abort();
+    };
+    await Promise.all((await stores.family.descendants(agentId, parent.key)).map(abortUnlessOver));
   }
 
   /** For a session that is deleted: its subagents go, and so does its own place in a family. */

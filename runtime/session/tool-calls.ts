@@ -35,7 +35,7 @@ export class ToolCalls {
 
   /** The rows to store for the calls that need a decision. They carry the bill, which the run takes up again. */
   get approvals(): AskedApproval[] {
-    const { feed, calls, bindings, session } = this.#run;
+    const { feed, calls, bindings, session, messages } = this.#run;
     const createdAt = Date.now();
     const expiresAt = createdAt + bindings.agent.settings.approvalTimeoutSeconds * 1000;
     const shared = {
@@ -44,6 +44,7 @@ export class ToolCalls {
       createdAt,
       expiresAt,
       calls,
+      merged: messages.mark().merged,
     };
     return Array.from(this.#asked.values(), ({ id, name, params }) => ({
       id: this.#keyOf(id),

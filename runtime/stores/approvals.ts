@@ -23,6 +23,8 @@ export interface AskedApproval {
   readonly expiresAt: number;
   /** The run's bill so far. */
   readonly calls: readonly ModelCall[];
+  /** The runs whose messages this one has taken in. They wait with it. */
+  readonly merged?: readonly string[];
 }
 
 export interface Approval extends AskedApproval {
@@ -58,6 +60,13 @@ export function approvalRows(
         sql.read(`${SELECT_APPROVALS} WHERE decision IS NULL ORDER BY expires_at, place`),
       );
       return found.sort((a, b) => a.createdAt - b.createdAt);
+    },
+
+    /** Gives a test of whether a run now has an undecided one. It takes one query, however many are tested. */
+    async waitingRuns(): Promise<(runId: string) => boolean> {
+      const rows = await sql.read<{ run: string }>("SELECT run FROM approvals WHERE decision IS NULL");
+      const digests = new Set(rows.map(({ run }) => run));
+      return (runId) => digests.has(digest(runId));
     },
 
     /** The first decision stands, whether or not the time is up. Resolves with the approval as it then is. */

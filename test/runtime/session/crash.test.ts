@@ -3,7 +3,7 @@ import { expect, test, vi } from "vitest";
 import { SqliteSession } from "../../../runtime/stores/sqlite/sqlite-session.ts";
 import { collect, gate, startBot, storedMessages, textsOf, transcriptFiles } from "../../support/bot.ts";
 import { startNode } from "../../support/cli.ts";
-import { survive } from "./kill-run.ts";
+import { surviveFreezes, surviveKills } from "./crash-trial.ts";
 
 const HOST = fileURLToPath(new URL("plain-host.mjs", import.meta.url));
 const startHost = ({ config, stateDir }: any, messages: string[][] = []) =>
@@ -22,7 +22,19 @@ function pretendCrashes(starts: number) {
 }
 
 test("SIGKILL at seeded points loses nothing and repeats nothing", async () => {
-  expect(await survive(4, 7)).toHaveLength(4);
+  const places = [
+    "in the append of assistant",
+    "after the commit of a reply",
+    "after the commit of an approval",
+    "after the commit of a decision",
+    "leaving an approved tool",
+  ];
+  expect((await surviveKills(places, 7)).sort()).toEqual(places.sort());
+}, 120_000);
+
+test("a host that wakes after others have taken over runs no tool and offers no reply", async () => {
+  const places = ["after the commit of a reply", "leaving approveToolCall"];
+  expect(await surviveFreezes(places, 7)).toEqual({ places: expect.arrayContaining(places), takeovers: 2 });
 }, 120_000);
 
 test("a message that keeps killing the process is given up on, and takes no other with it", async () => {

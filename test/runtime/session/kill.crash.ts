@@ -1,12 +1,9 @@
 import { expect, test } from "vitest";
-import { survive } from "./kill-run.ts";
+import { PLACES } from "./crash-points.mjs";
+import { surviveKills } from "./crash-trial.ts";
 
-test.each([1, 2, 3, 4, 5])(
-  "40 kills with the seed %i lose nothing and repeat nothing",
-  async (seed) => {
-    const places = await survive(40, seed);
-    expect(places).toHaveLength(40);
-    expect(new Set(places).size).toBeGreaterThan(3);
-  },
+test.each([1, 2, 3, 4])(
+  "with the seed %i, a kill at every place loses nothing and repeats nothing",
+  async (seed) => expect((await surviveKills(PLACES, seed)).sort()).toEqual(PLACES.toSorted()),
   600_000,
 );
