@@ -47,6 +47,20 @@ chat(program, "run [prompt...]", "send one message (or stdin) and print the repl
   .option("--json", "print the result as one line of JSON in place of the replies")
   .action(async (words, flags) => exit(await (await import("./run.ts")).run(words, flags)));
 
+const approvals = program.command("approvals").description("list and decide the tool calls that wait for a person");
+const loadApprovals = () => import("./approvals.ts");
+
+command(approvals, "list", "show each call that waits, with its id and arguments", { isDefault: true })
+  .option("--json", "print JSON")
+  .action(async (flags) => exit(await (await loadApprovals()).list(flags)));
+command(approvals, "approve <id>", "make the call, and print the rest of the answer").action(async (id, flags) =>
+  exit(await (await loadApprovals()).decide(id, { approved: true }, flags)),
+);
+command(approvals, "deny <id> [reason...]", "refuse the call, and print the rest of the answer").action(
+  async (id, words, flags) =>
+    exit(await (await loadApprovals()).decide(id, { approved: false, reason: words.join(" ") || undefined }, flags)),
+);
+
 program.commandsGroup("Host it:");
 
 host(program, "serve", "run the gateway: channels, schedules and HTTP")

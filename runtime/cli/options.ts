@@ -1,11 +1,11 @@
 // The options that commands share, and the parsers of their values.
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, type CommandOptions, InvalidArgumentError, Option } from "commander";
 import { THINK_LEVELS } from "../../machines/failure.ts";
 
 /** A command that reads the configuration and the state folder. */
-export function command(parent: Command, usage: string, summary: string): Command {
+export function command(parent: Command, usage: string, summary: string, options?: CommandOptions): Command {
   return parent
-    .command(usage)
+    .command(usage, options)
     .description(summary)
     .option("-c, --config <file>", "JSON5 configuration (default: config.json5 in the state folder)", filled)
     .option("--state-dir <folder>", "where state is kept (default: $PI_REACTOR_STATE_DIR or ~/.pi-reactor)", filled);

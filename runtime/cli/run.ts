@@ -3,12 +3,12 @@ import { randomUUID } from "node:crypto";
 import { fstatSync } from "node:fs";
 import { text as readAll } from "node:stream/consumers";
 import type { ThinkLevel } from "../../machines/failure.ts";
-import { failureOf } from "../../visualizations/error-gist.ts";
 import { ReactorError } from "../config/error.ts";
-import type { RunReply } from "../stores/run.ts";
-import { openRuntime, printWarnings, type RuntimeFlags, stayForInspector } from "./cli-runtime.ts";
+import { terminalContext } from "./approvals.ts";
+import { openRuntime, printWarnings, type RuntimeFlags } from "./cli-runtime.ts";
+import { type FollowFlags, followRun, replyPrinter } from "./follow-run.ts";
 import { interruption } from "./interruption.ts";
-import { printError, printJson, printNote, printReply } from "./output.ts";
+import { printNote } from "./output.ts";
 
 /** The flags of the commands that talk to an agent. */
 export interface ChatFlags extends RuntimeFlags {
@@ -19,25 +19,16 @@ export interface ChatFlags extends RuntimeFlags {
   readonly think?: ThinkLevel;
 }
 
-interface RunFlags extends ChatFlags {
+interface RunFlags extends ChatFlags, FollowFlags {
   readonly timeout?: number;
-  readonly verbose?: boolean;
-  readonly json?: boolean;
 }
-
-const INTERRUPTED = 130;
 
 export async function run(words: readonly string[], flags: RunFlags): Promise<number> {
   return answer(await promptOf(words), flags);
 }
 
 export async function answer(prompt: string, flags: RunFlags): Promise<number> {
-  let printed = false;
-  const print = (reply: RunReply) => {
-    if (printed) process.stdout.write("\n");
-    printed = true;
-    printReply(reply);
-  };
+  const print = replyPrinter();
   // The runtime's callback gets the rest of an answer that a crash interrupted, which comes before this one.
   const runtime = await openRuntime(flags, { onBlockReply: flags.json ? (reply) => printNote(reply.text) : print });
   printWarnings(runtime);
@@ -46,21 +37,14 @@ export async function answer(prompt: string, flags: RunFlags): Promise<number> {
     const agent = runtime.agent(flags.agent ?? "main", flags.workspace ? { workspace: flags.workspace } : undefined);
     const session = agent.session(flags.session ?? `cli:${randomUUID().slice(0, 8)}`);
     const sent = session.send(prompt, {
+      context: terminalContext(flags.workspace),
       model: flags.model,
       thinkLevel: flags.think,
       timeoutMs: flags.timeout && flags.timeout * 1000,
       signal: stopped,
       onBlockReply: flags.json ? () => {} : print,
     });
-    sent.notices$.subscribe((notice) => printNote(notice.text));
-    if (flags.verbose) sent.tools$.subscribe(({ phase, summary }) => phase === "start" && printNote(summary));
-    const result = await sent.result;
-    if (flags.json) printJson(result);
-    const failure = failureOf(result);
-    if (failure) printError(failure);
-    if (stopped.aborted) return INTERRUPTED;
-    await stayForInspector(runtime, stopped);
-    return result.status === "answered" || result.status === "silent" ? 0 : 1;
+    return await followRun(runtime, sent, flags, stopped);
   } finally {
     await runtime.close({ timeoutMs: 0 });
   }

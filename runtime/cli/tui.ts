@@ -12,6 +12,7 @@ import type { ModelSpec } from "../models/model.ts";
 import { catalogue } from "../pi/catalogue.ts";
 import type { AgentServices } from "../session/agent-services.ts";
 import { modelChain } from "../session/model-chain.ts";
+import { terminalApproval, terminalContext } from "./approvals.ts";
 import { openRuntime } from "./cli-runtime.ts";
 import { interruption } from "./interruption.ts";
 import type { ChatFlags } from "./run.ts";
@@ -32,7 +33,7 @@ export async function tui(flags: ChatFlags): Promise<number> {
       if (flags.workspace) runtime.agent(agentId, { workspace: flags.workspace });
       const agent = services.agent(agentId);
       const workspace = flags.workspace ?? agent.settings.workspace;
-      await runTui(hostOf(runtime, agent), {
+      await runTui(hostOf(runtime, agent, flags), {
         sessionKey: flags.session ?? "tui",
         model: flags.model,
         thinkLevel: flags.think,
@@ -49,13 +50,28 @@ export async function tui(flags: ChatFlags): Promise<number> {
   });
 }
 
-function hostOf(runtime: Runtime, services: AgentServices): TuiHost {
+function hostOf(runtime: Runtime, services: AgentServices, flags: ChatFlags): TuiHost {
+  const context = terminalContext(flags.workspace);
   const agent = runtime.agent(services.id);
   const shown = (model: ModelSpec) => ({
     ref: model.ref,
     contextWindow: contextLimits(model, services.settings).window,
   });
   return {
+    context,
+    approvals: async () => (await runtime.approvals()).filter(({ agentId }) => agentId === services.id),
+    approvals$: runtime.lifecycle$.pipe(
+      filter((event) => event.type === "approval"),
+      map((event) => event.approval),
+    ),
+    async decide(id, decision) {
+      if ((await terminalApproval(runtime, id)).workspace === context.terminal.workspace)
+        return runtime.decide(id, decision);
+      throw new ReactorError(
+        "usage",
+        `That call was made in another workspace. Use: pi-reactor approvals approve ${id}`,
+      );
+    },
     session: (key) => agent.session(key),
     sessions: () => agent.sessions(),
     async models() {

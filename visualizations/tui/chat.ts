@@ -1,6 +1,7 @@
 // Follows one session at a time, as any subscriber could, and keeps the conversation and the status line up to date.
 import { Subscription } from "rxjs";
 import type { ThinkLevel } from "../../machines/failure.ts";
+import { describeCall, type WaitingCall } from "../approval.ts";
 import { failureOf } from "../error-gist.ts";
 import { Conversation } from "./conversation.ts";
 import type { TuiEvent, TuiHost, TuiResult, TuiRun, TuiSession } from "./host.ts";
@@ -22,6 +23,8 @@ export class Chat {
   /** What the user has chosen. Otherwise the agent's own settings hold. */
   model?: string;
   thinkLevel?: ThinkLevel;
+  /** The calls that the user has been shown, and so may decide. */
+  readonly waiting = new Map<string, WaitingCall>();
   #following = new Subscription();
   /** The runs that were sent from here and have not ended. */
   readonly #sent = new Set<string>();
@@ -44,6 +47,7 @@ export class Chat {
   async open(key = this.session.key): Promise<void> {
     const session = this.host.session(key);
     const history = await session.history({ limit: HISTORY_SHOWN + 1 });
+    const waiting = (await this.host.approvals()).filter(({ sessionKey }) => sessionKey === key);
     this.close();
     this.session = session;
     Object.assign(this.status, { sessionKey: key, profile: undefined, contextTokens: undefined });
@@ -53,7 +57,10 @@ export class Chat {
       if (message.role === "user") this.conversation.add({ kind: "user", text: message.text });
       else this.conversation.showReply(message);
     }
+    this.#forget(() => true);
+    for (const call of waiting) this.showWaiting(call);
     this.#following = new Subscription();
+    this.#following.add(this.host.approvals$.subscribe((call) => this.showWaiting(call)));
     this.#following.add(session.events$.subscribe(this.#drawn((event) => this.#hear(event))));
     this.#following.add(session.state$.subscribe(this.#drawn((state) => (this.status.state = state))));
     const [underWay] = session.activeRuns();
@@ -80,7 +87,8 @@ export class Chat {
   send(text: string): void {
     const steers = this.isBusy;
     if (!steers) this.conversation.add({ kind: "user", text });
-    const { id } = this.session.steer(text, { ...REPLY_SETTINGS, model: this.model, thinkLevel: this.thinkLevel });
+    const { model, thinkLevel, host } = this;
+    const { id } = this.session.steer(text, { ...REPLY_SETTINGS, model, thinkLevel, context: host.context });
     this.#sent.add(id);
     if (steers) this.conversation.steering.set(id, { kind: "steering", text });
   }
@@ -88,6 +96,25 @@ export class Chat {
   note(text: string, kind: "note" | "notice" | "error" = "note"): void {
     this.conversation.add({ kind, text });
     this.redraw();
+  }
+
+  showWaiting(call: WaitingCall): void {
+    this.waiting.set(call.id, call);
+    this.status.waiting = this.waiting.size;
+    this.conversation.dropTool(call.callId);
+    this.conversation.add({ kind: "approval", text: describeCall(call) });
+    this.redraw();
+  }
+
+  async decide({ id, tool }: WaitingCall, approved: boolean, reason?: string): Promise<void> {
+    this.#forget((call) => call.id === id);
+    await this.host.decide(id, { approved, reason });
+    this.note(`${approved ? "Approved" : "Denied"}: ${tool}`);
+  }
+
+  #forget(which: (call: WaitingCall) => boolean): void {
+    for (const call of this.waiting.values().filter(which)) this.waiting.delete(call.id);
+    this.status.waiting = this.waiting.size;
   }
 
   #hear(event: TuiEvent): void {
@@ -127,6 +154,7 @@ export class Chat {
     const { status, mergedInto, meta } = result;
     const isOurs = this.#sent.delete(runId);
     this.#followed.delete(runId);
+    this.#forget((call) => call.runId === runId);
     const neverTaken = this.conversation.steering.get(runId);
     this.conversation.steering.delete(runId);
     if (mergedInto) return;

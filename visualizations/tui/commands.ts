@@ -43,6 +43,26 @@ export const COMMANDS: readonly Command[] = [
     },
   },
   {
+    name: "approve",
+    description: "Make the tool call that waits for approval",
+    run: (controls) => decide(controls, true),
+  },
+  {
+    name: "deny",
+    argumentHint: "[reason]",
+    description: "Refuse it, and tell the model why",
+    run: (controls, reason) => decide(controls, false, reason || undefined),
+  },
+  {
+    name: "approvals",
+    description: "Show the calls that wait, in all sessions",
+    async run({ chat }) {
+      const waiting = await chat.host.approvals();
+      for (const call of waiting) chat.showWaiting(call);
+      if (waiting.length === 0) chat.note("No call waits for approval.");
+    },
+  },
+  {
     name: "model",
     argumentHint: "[name]",
     description: "Choose the model",
@@ -133,6 +153,15 @@ export async function runCommand(controls: Controls, line: string): Promise<void
   if (!command) throw new Error(`There is no command ${word}. /help lists them.`);
   if (command.needsIdle && controls.chat.isBusy) throw new Error(`Wait for the answer, or press Esc, before ${word}.`);
   await command.run(controls, line.slice(word.length).trim());
+}
+
+async function decide({ chat, pick }: Controls, approved: boolean, reason?: string): Promise<void> {
+  const calls = [...chat.waiting.values()];
+  if (calls.length === 0) throw new Error("No call waits here. /approvals shows those of all sessions.");
+  const choices = calls.map(({ id, tool, args }) => ({ value: id, label: tool, description: JSON.stringify(args) }));
+  const id = calls.length === 1 ? calls[0]?.id : await pick(approved ? "Approve" : "Deny", choices);
+  const call = calls.find((one) => one.id === id);
+  if (call) await chat.decide(call, approved, reason);
 }
 
 function item(value: string, description?: string): SelectItem {

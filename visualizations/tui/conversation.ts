@@ -69,6 +69,13 @@ export class Conversation implements Component {
     if (entry) this.#replace(entry, { kind: "tool", text: entry.text, output: excerpt(output), isError });
   }
 
+  /** The call waits for approval, and starts again if it gets it. */
+  dropTool(toolCallId: string): void {
+    const dropped = this.#tools.get(toolCallId);
+    this.#tools.delete(toolCallId);
+    this.#entries = this.#entries.filter((entry) => entry !== dropped);
+  }
+
   /** The run has taken this waiting message in, or all of them. */
   admit(runId?: string): void {
     for (const [id, { text }] of this.steering) {

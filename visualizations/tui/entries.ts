@@ -11,7 +11,7 @@ const MAX_OUTPUT_CHARS = 4000;
 
 export type Entry =
   | {
-      readonly kind: "user" | "steering" | "answer" | "unfinished" | "note" | "notice" | "error";
+      readonly kind: "user" | "steering" | "answer" | "unfinished" | "note" | "notice" | "error" | "approval";
       readonly text: string;
     }
   | { readonly kind: "reasoning"; readonly text: string }
@@ -36,6 +36,8 @@ export function renderEntry(entry: Entry, width: number, unfolded: boolean): str
       return hanging(" ", text, width, dim);
     case "notice":
       return hanging(caution("!"), text, width, caution);
+    case "approval":
+      return hanging(caution("?"), text, width, (line) => line);
     case "error":
       return hanging(bad("✗"), text, width, bad);
     case "reasoning":

@@ -6,6 +6,7 @@ import type { SessionState } from "../../machines/state.ts";
 import type { AgentEvent } from "../../streams/agent-event.ts";
 import type { Reply, ReplySettings } from "../../streams/reply.ts";
 import type { ToolActivity } from "../../streams/tool-activity.ts";
+import type { WaitingCall } from "../approval.ts";
 import type { EndedRun } from "../error-gist.ts";
 
 export interface TuiResult extends EndedRun {
@@ -45,7 +46,7 @@ interface PastMessage extends Reply {
 
 export interface TuiSession {
   readonly key: string;
-  steer(text: string, options: ReplySettings & { model?: string; thinkLevel?: ThinkLevel }): TuiRun;
+  steer(text: string, options: ReplySettings & { model?: string; thinkLevel?: ThinkLevel; context?: unknown }): TuiRun;
   abort(): Promise<void>;
   compact(options: { model?: string; instructions?: string }): Promise<{
     readonly ok: boolean;
@@ -68,6 +69,13 @@ interface TuiModel {
 }
 
 export interface TuiHost {
+  /** Goes with every message. */
+  readonly context?: unknown;
+  /** The tool calls that wait for a decision, in any of the agent's sessions. */
+  approvals(): Promise<readonly WaitingCall[]>;
+  /** Each as it is asked for, a subagent's too. */
+  readonly approvals$: Observable<WaitingCall>;
+  decide(id: string, decision: { approved: boolean; reason?: string }): Promise<unknown>;
   session(key: string): TuiSession;
   sessions(): Promise<readonly { readonly key: string; readonly updatedAt: number }[]>;
   /** Those that have a key. */

@@ -47,7 +47,8 @@ export async function runTui(host: TuiHost, options: TuiOptions): Promise<void> 
     if (options.signal.aborted) quit();
     new Screen(tui, chat, quit).start();
   });
-  await chat.session.abort();
+  // An abort would also refuse the calls that wait for approval, which can be decided another day.
+  if (chat.isBusy) await chat.session.abort();
   chat.close();
   warnings.unsubscribe();
   await tui.terminal.drainInput();

@@ -1,6 +1,6 @@
 import { type Component, truncateToWidth, visibleWidth } from "@earendil-works/pi-tui";
 import type { SessionState } from "../../machines/state.ts";
-import { count } from "../figures.ts";
+import { count, plural } from "../figures.ts";
 import { printableLine } from "../printable.ts";
 import { accent, caution, dim, good } from "./theme.ts";
 
@@ -15,6 +15,8 @@ export class StatusLine implements Component {
   thinkLevel?: string;
   contextTokens?: number;
   contextWindow?: number;
+  /** How many tool calls wait for the user's decision. */
+  waiting = 0;
   /** Takes the place of the usual keys. */
   hint?: string;
 
@@ -23,12 +25,17 @@ export class StatusLine implements Component {
   render(width: number): string[] {
     const idle = this.state === "idle";
     const style = idle ? good : this.state === "attempting" ? accent : caution;
-    const keys = idle ? "/help · Ctrl+O unfold · Ctrl+D quit" : "Type to steer · Esc abort · Ctrl+O unfold";
     const thinking = this.thinkLevel && `think ${this.thinkLevel}`;
     return [
       spread([style(`● ${this.state}`), ...texts(this.model, this.profile)].join(dim(GAP)), this.#context(), width),
-      dim(spread(`  ${this.hint ?? keys}`, texts(thinking, `session ${this.sessionKey}`).join(GAP), width)),
+      dim(spread(`  ${this.hint ?? this.#keys()}`, texts(thinking, `session ${this.sessionKey}`).join(GAP), width)),
     ];
+  }
+
+  #keys(): string {
+    if (this.waiting > 0) return `${plural(this.waiting, "call")} waiting · /approve · /deny [reason]`;
+    const isResting = this.state === "idle" || this.state === "awaitingApproval";
+    return isResting ? "/help · Ctrl+O unfold · Ctrl+D quit" : "Type to steer · Esc abort · Ctrl+O unfold";
   }
 
   #context(): string {

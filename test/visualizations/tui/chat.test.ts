@@ -13,7 +13,7 @@ test("a session that is opened in the middle of a run shows its state, and the r
   const run = runtime.session("busy").send("Go");
   await vi.waitFor(() => expect(provider.requests).toHaveLength(1), 50_000);
 
-  const chat = new Chat({ ...runtime, warnings$: NEVER } as never, "busy", () => {});
+  const chat = new Chat({ ...runtime, warnings$: NEVER, approvals$: NEVER } as never, "busy", () => {});
   onTestFinished(() => chat.close());
   await chat.open();
   expect(chat.status.state).toBe("attempting");
