@@ -5,6 +5,8 @@ export interface Failed {
   readonly message: string;
   /** The cause may lie in earlier messages, so that a new conversation could help. */
   readonly blamesHistory?: boolean;
+  /** The host's own words for the user. */
+  readonly userMessage?: string;
 }
 
 /** How a run's turn in its session ends. After `suspended` and `awaitingApproval` it will have another. */

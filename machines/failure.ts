@@ -16,6 +16,7 @@ export const FAILURE_REASONS = [
   "unsupported_field",
   "loop",
   "response_too_large",
+  "invalid_output",
 ] as const;
 
 export type FailureReason = (typeof FAILURE_REASONS)[number];

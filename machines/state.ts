@@ -12,6 +12,7 @@ const SESSION_STATES = [
   "loweringThinking",
   "droppingField",
   "trimming",
+  "repairing",
   "backingOff",
   "failingOver",
   "keepingHistory",

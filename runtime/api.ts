@@ -2,6 +2,7 @@
 import type { Observable, OperatorFunction } from "rxjs";
 import type { InspectionEvent, Observer } from "xstate";
 import type { answerMachine } from "../machines/answer/chart.ts";
+import type { Spend } from "../machines/answer/context.ts";
 import type { deliveryMachine } from "../machines/delivery/chart.ts";
 import type { SessionState } from "../machines/state.ts";
 import type { Reply } from "../streams/reply.ts";
@@ -18,28 +19,31 @@ import type { Notice, RuntimeEvent } from "./diagnostics/runtime-event.ts";
 import type { RunReport } from "./diagnostics/session-report.ts";
 import type { Extension } from "./pi/extension-api.ts";
 import type { Job } from "./stores/jobs.ts";
-import type { Approval, Origin, RunOptions, RunReply, RunResult } from "./stores/run.ts";
+import type { Approval, ModelCall, Origin, RunOptions, RunReply, RunResult } from "./stores/run.ts";
 import type { SessionSummary, StoredRun } from "./stores/stores.ts";
 import type { Transcript } from "./stores/transcript.ts";
 import type { Approve } from "./tools/guard.ts";
+import type { HostSchema, ValueOf } from "./tools/host-schema.ts";
 import type { Tool } from "./tools/tool.ts";
 
 /** Awaited, one reply at a time and in order. Its resolving confirms the reply. */
 export type ReplyCallback = (reply: RunReply) => unknown;
 
-export interface SendOptions extends RunOptions {
+export interface SendOptions<Output extends HostSchema = HostSchema> extends RunOptions {
+  /** A schema of an object, as for a tool's `input`. The checked answer is `result.output`. */
+  readonly output?: Output;
   readonly signal?: AbortSignal;
   /** Takes the place of the runtime's callback for this run. */
   readonly onBlockReply?: ReplyCallback;
 }
 
 /** Its observables complete and never error. */
-export interface Run {
+export interface Run<Output = unknown> {
   readonly id: string;
   /** Resolves once the message is synced to disk, or rejects if it was refused. */
   readonly accepted: Promise<void>;
   /** Never rejects: failure is a value. */
-  readonly result: Promise<RunResult>;
+  readonly result: Promise<RunResult<Output>>;
   abort(): void;
   /** A late subscriber gets every reply. */
   readonly replies$: Observable<RunReply>;
@@ -97,15 +101,21 @@ export interface SessionExport {
 export interface Session {
   readonly agentId: string;
   readonly key: string;
-  send(prompt: string, options?: SendOptions): Run;
+  send<const Output extends HostSchema>(prompt: string, options?: SendOptions<Output>): Run<ValueOf<Output>>;
   /** Adds to the run under way, before its next model call. With none under way, it is `send`. */
   steer(text: string, options?: SendOptions): Run;
   /** Adds a message with no model call, after the runs already sent: a person who takes over, or a group's talk. */
   append(message: AppendedMessage): Promise<void>;
   /** Answers the user's last message again, or the one that `entryId` names, on a new branch and as from its sender. */
-  regenerate(options?: SendOptions & { readonly entryId?: string }): Run;
+  regenerate<const Output extends HostSchema>(
+    options?: SendOptions<Output> & { readonly entryId?: string },
+  ): Run<ValueOf<Output>>;
   /** Puts `text` in the place of a user's message, on a new branch, and answers it. */
-  edit(entryId: string, text: string, options?: SendOptions): Run;
+  edit<const Output extends HostSchema>(
+    entryId: string,
+    text: string,
+    options?: SendOptions<Output>,
+  ): Run<ValueOf<Output>>;
   /** All that is stored of the session, but for its workspace's files. */
   export(): Promise<SessionExport>;
   /** Aborts the run under way and those waiting, and resolves once they have ended. */
@@ -141,12 +151,25 @@ export interface InputMessage extends Pick<RunOptions, "images" | "files"> {
   readonly text: string;
 }
 
+export interface PlannedCall {
+  /** `provider/model`. */
+  readonly model: string;
+  readonly purpose: ModelCall["purpose"];
+  /** By this run so far. The cost is in US dollars, of the calls whose price is known. */
+  readonly spent: Spend;
+}
+
+/** `refuse` is what the user is told. `model` is called in the place of the one that was planned. */
+export type ModelCallVerdict = boolean | { readonly refuse: string } | { readonly model: string };
+
 /** Where the runtime and an agent both have one, both are called. */
 export interface Hooks {
   /** Runs before anything of a message is stored. A throw refuses the message. */
   readonly transformInput?: (message: InputMessage, origin: Origin) => InputMessage | Promise<InputMessage>;
   /** Gives an operator that may change, delay, drop or add a run's replies, before any is stored or sent. */
   readonly transformReplies?: (origin: Origin) => OperatorFunction<Reply, Reply>;
+  /** Asked once before each model call, retries, summaries and tools' calls included. A throw refuses the call. */
+  readonly beforeModelCall?: (call: PlannedCall, origin: Origin) => ModelCallVerdict | Promise<ModelCallVerdict>;
   /** Gets each tool call that waits for a decision, at least once. */
   readonly onApproval?: (approval: Approval) => unknown;
 }

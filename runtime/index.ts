@@ -12,6 +12,8 @@ export type {
   Decision,
   Hooks,
   InputMessage,
+  ModelCallVerdict,
+  PlannedCall,
   ReplyCallback,
   Run,
   Runtime,

@@ -26,7 +26,7 @@ export class VerbatimAnswer {
   end(ending: MessageEnding): Outcome {
     if (ending === "length") {
       this.wasContinued = this.text !== "";
-      return { verdict: "empty", seen: this.text };
+      return { verdict: "empty", seen: this.text, draft: this.text };
     }
     const text = ending === "stop" ? this.text.trim() : "";
     const shown = this.wasContinued && ending === "stop" && { shown: text };

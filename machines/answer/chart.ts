@@ -47,6 +47,11 @@ export const answerMachine = answerSetup.createMachine({
           { guard: "hasProfileFailed", target: "choosingProfile" },
           { actions: "grantCall" },
         ],
+        "call.refused": { target: "ended", actions: "failForRefusal" },
+        "call.redirected": [
+          { guard: "mayRedirect", target: "choosingProfile", actions: "takeNamedModel" },
+          { target: "failingOver", actions: "passOverModel" },
+        ],
         "call.succeeded": { actions: "noteSuccess" },
         "call.failed": [
           { guard: "isProfileAtFault", target: "rotatingAuth", actions: "noteFailure" },
@@ -76,6 +81,8 @@ export const answerMachine = answerSetup.createMachine({
               { guard: "mayTrim", target: "#trimming", actions: "noteFailure" },
               { guard: "mayContinue", target: "#choosingProfile", actions: ["noteFailure", "countContinuation"] },
               { guard: "hitOutputLimit", target: "#ended", actions: ["noteFailure", "failForLength"] },
+              { guard: "mayRepair", target: "#repairing", actions: "noteFailure" },
+              { guard: "isWrongOutput", target: "#ended", actions: ["noteFailure", "failForModel"] },
               { guard: "hasFlooded", target: "#ended", actions: ["noteFailure", "failForModel"] },
               { guard: "isFiltered", target: "#ended", actions: ["noteFailure", "failForModel"] },
             ],
@@ -126,6 +133,12 @@ export const answerMachine = answerSetup.createMachine({
       id: "trimming",
       description: "Leaves old reasoning, or the bulk of oversized tool results, out of the request.",
       after: { 0: { target: "choosingProfile", actions: "trim" } },
+    },
+
+    repairing: {
+      id: "repairing",
+      description: "Sends an answer that does not fit the host's schema back, with what is wrong in it.",
+      after: { 0: { target: "choosingProfile", actions: "countRepair" } },
     },
 
     backingOff: {

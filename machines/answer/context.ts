@@ -50,6 +50,8 @@ export interface AnswerContext extends AnswerInput {
   readonly trimmed: Trims;
   /** How often the answer has been carried on past the output limit. */
   readonly continuations: number;
+  /** How often a typed answer has been sent back as wrong. */
+  readonly repairs: number;
   /** How long to back off, when it is for a rate limit to run out. */
   readonly waitMs?: number;
   readonly output?: AnswerOutput;
@@ -69,6 +71,9 @@ export type AnswerEvent =
   | { type: "profile.refreshed" }
   /** Asks leave for a model call, which is made only on the answer `call.granted`. */
   | { type: "call.requested"; profileFailed: boolean; contextFull: boolean }
+  /** The host's `beforeModelCall` has stopped the call that was granted, or wants it made with another model. */
+  | { type: "call.refused"; message: string; userMessage?: string }
+  | { type: "call.redirected"; model: Candidate }
   /** The run's tools have made model calls of their own. */
   | ({ type: "tools.billed" } & Billed)
   | ({ type: "call.succeeded"; callsTools: boolean } & Billed)
@@ -92,7 +97,9 @@ export interface Recovery {
     | "dropped_tools"
     | "shortened"
     | "retrying"
-    | "continued";
+    | "continued"
+    | "repairing"
+    | "redirected";
   readonly reason?: FailureReason;
   readonly from?: string;
   readonly to?: string;
@@ -112,6 +119,7 @@ export function startAnswer(input: AnswerInput): AnswerContext {
     trimmable: NO_TRIMS,
     trimmed: NO_TRIMS,
     continuations: 0,
+    repairs: 0,
   };
 }
 

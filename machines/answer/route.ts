@@ -30,6 +30,10 @@ export interface Route {
   /** Waits for a rate limit since a call last succeeded. */
   readonly waits: number;
   readonly failure?: Failure;
+  /** Why the model before this one was given up. */
+  readonly earlierFailure?: Failure;
+  /** The models that the host has named since a call last succeeded. */
+  readonly named: readonly string[];
   /** When the rate limits met so far run out, soonest first, each with the model that it holds up. */
   readonly resets: readonly { readonly at: number; readonly index: number }[];
 }
@@ -37,6 +41,7 @@ export interface Route {
 const RETRIES_BEFORE_FALLBACK = 1;
 const RETRIES_ON_LAST_MODEL = 3;
 const MAX_DROPPED_FIELDS = 12;
+const MAX_NAMED_MODELS = 8;
 const MAX_WAITS = 3;
 /** A second short, so that a reset of one minute is not "under a minute away" by the time that it is read. */
 const MAX_WAIT_MS = 59_000;
@@ -55,6 +60,7 @@ export function startRoute(chain: readonly Candidate[], askedLevel: ThinkLevel, 
     retries: 0,
     waits: 0,
     resets: [],
+    named: [],
   };
 }
 
@@ -63,8 +69,8 @@ export function modelOf(route: Route): string {
 }
 
 export function afterSuccess(route: Route): Route {
-  const { failure: _failure, ...rest } = route;
-  return { ...rest, failedProfiles: [], refreshedProfiles: [], retries: 0, waits: 0, resets: [] };
+  const { failure: _failure, earlierFailure: _earlier, ...rest } = route;
+  return { ...rest, failedProfiles: [], refreshedProfiles: [], retries: 0, waits: 0, resets: [], named: [] };
 }
 
 /** The route on the next model that could do better: after an overflow, only one with a larger window. */
@@ -72,7 +78,18 @@ export function nextModel(route: Route): Route | undefined {
   const needs = route.failure?.reason === "context_overflow" ? (route.chain[route.index]?.contextWindow ?? 0) : 0;
   const index = route.chain.findIndex((model, at) => at > route.index && model.contextWindow > needs);
   if (index < 0) return undefined;
-  return { ...startRoute(route.chain, route.askedLevel, index), waits: route.waits, resets: route.resets };
+  const { waits, resets, named, failure: earlierFailure } = route;
+  return { ...startRoute(route.chain, route.askedLevel, index), waits, resets, named, earlierFailure };
+}
+
+/** A model that is named again has failed meanwhile. Trying it afresh each time would never end. */
+export function mayRedirect({ named }: Route, { ref }: Candidate): boolean {
+  return !named.includes(ref) && named.length < MAX_NAMED_MODELS;
+}
+
+/** The route with the host's model in the place of the one that was to be called. The fallbacks stay. */
+export function redirected({ chain, index, askedLevel, waits, resets, named }: Route, model: Candidate): Route {
+  return { ...startRoute(chain.with(index, model), askedLevel, index), waits, resets, named: [...named, model.ref] };
 }
 
 /** The route on the next untried thinking level, by the provider's list if it gave one. */
@@ -114,7 +131,8 @@ export function mayWait({ resets: [reset], waits }: Route, now: number, deadline
 /** Back to the model whose rate limit is about to run out. */
 export function afterWait(route: Route): Route {
   const [reset, ...resets] = route.resets;
-  const next = { ...startRoute(route.chain, route.askedLevel, reset?.index), waits: route.waits + 1, resets };
+  const { named } = route;
+  const next = { ...startRoute(route.chain, route.askedLevel, reset?.index), waits: route.waits + 1, resets, named };
   const { level, refusedLevels, without, hasRunAway } = route;
   return next.index === route.index ? { ...next, level, refusedLevels, without, hasRunAway } : next;
 }

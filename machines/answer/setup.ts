@@ -20,6 +20,7 @@ import {
   afterSuccess,
   afterWait,
   mayDropField,
+  mayRedirect,
   mayRetry,
   mayWait,
   modelOf,
@@ -27,6 +28,7 @@ import {
   nextModel,
   noteReset,
   type Route,
+  redirected,
   startRoute,
 } from "./route.ts";
 
@@ -38,6 +40,7 @@ const TRIM_FOR: Partial<Record<FailureReason, keyof Trims>> = {
 };
 const MAX_OVERFLOW_COMPACTIONS = 3;
 const MAX_CONTINUATIONS = 2;
+const MAX_REPAIRS = 2;
 /** Timers may fire a moment early, and a wait must not end before the cooldown does. */
 const WAIT_MARGIN_MS = 10;
 const RETRY = { firstMs: 400, maxMs: 60_000, jitter: 0.5 };
@@ -94,6 +97,9 @@ export const answerSetup = setup({
     isFiltered: ({ context, event }) => failedFor(event, "content_filter") && !context.plan.failoverOnContentFilter,
     hitOutputLimit: ({ event }) => failedFor(event, "length"),
     mayContinue: ({ context, event }) => failedFor(event, "length") && context.continuations < MAX_CONTINUATIONS,
+    isWrongOutput: ({ event }) => failedFor(event, "invalid_output"),
+    mayRepair: ({ context, event }) => failedFor(event, "invalid_output") && context.repairs < MAX_REPAIRS,
+    mayRedirect: ({ context, event }) => event.type === "call.redirected" && mayRedirect(context.route, event.model),
     mayCompact: ({ context, event }) =>
       failedFor(event, "context_overflow") && context.overflowCompactions < MAX_OVERFLOW_COMPACTIONS,
     mayShrinkSummary: ({ context, event }) =>
@@ -175,6 +181,18 @@ export const answerSetup = setup({
       enqueue.emit(recovery("fell_back", route, modelOf(route), modelOf(next)));
       enqueue.assign({ route: next });
     }),
+    takeNamedModel: enqueueActions(({ context: { route }, event, enqueue }) => {
+      assertEvent(event, "call.redirected");
+      enqueue.emit({ type: "recovery", kind: "redirected", from: modelOf(route), to: event.model.ref });
+      enqueue.assign({ route: redirected(route, event.model) });
+    }),
+    passOverModel: assign(({ context: { route } }) => ({
+      route: { ...route, failure: route.failure ?? route.earlierFailure },
+    })),
+    countRepair: enqueueActions(({ context, enqueue }) => {
+      enqueue.emit(recovery("repairing", context.route));
+      enqueue.assign({ repairs: context.repairs + 1, continuations: 0 });
+    }),
     countRetry: enqueueActions(({ context: { route }, enqueue }) => {
       enqueue.emit(recovery("retrying", route, modelOf(route), modelOf(route)));
       enqueue.assign({ route: { ...route, retries: route.retries + 1 }, waitMs: undefined });
@@ -219,6 +237,10 @@ export const answerSetup = setup({
     failForBudget: assign(({ context }) => {
       const part = spentBudget(context) ?? "toolRounds";
       return ended(failed("budget", `The run used up agents.defaults.budget.${part} (${context.plan.budget[part]}).`));
+    }),
+    failForRefusal: assign(({ event }) => {
+      assertEvent(event, "call.refused");
+      return ended({ ...failed("call_refused", event.message), userMessage: event.userMessage });
     }),
     failForLength: assign(ended(failed("truncated", "The answer was still cut off by the model's output limit."))),
     stop: assign({ output: ({ event }) => (event.type === "fault" ? event : { type: "stop", ending: ABORTED }) }),

@@ -15,6 +15,8 @@ export interface Notice {
     | "shortened"
     | "retrying"
     | "continued"
+    | "repairing"
+    | "redirected"
     /** Its text is fit for the sender. */
     | "unread_file"
     | "warning";

@@ -6,6 +6,7 @@ import { beforeEcho, partsOf } from "./error-text.ts";
 const ALIASES: Readonly<Record<string, string>> = {
   tools: "tools|tool (?:use|calls?|calling)|function (?:calls?|calling)",
   stream_options: "stream options(?:.include usage)?|include usage",
+  response_format: "response format|output (?:config|format)(?:.format)?|text.format|structured outputs?|json mode",
 };
 const lacksTools = anyOf(["tools param requires | tool choice requires --enable* | not a tool capable"]);
 
@@ -38,6 +39,9 @@ const isAboutAValue = anyOf([
   "tool/function + named/called/schema/description",
 ]);
 
+/** Servers have too many ways to dislike a schema to list, and the answer is checked whether or not it was sent. */
+const NAMES_OUTPUT = /schema|grammar|format|output.?config|mime.?type|json.?mode|structured.?output|guided/i;
+
 /** Which of the optional fields that were `sent` the error says the server does not support. */
 export function unsupportedField(text: string, sent: readonly string[]): string | undefined {
   // Pydantic names the field in one part of the body and the fault in another, so it is also read as a whole.
@@ -53,5 +57,8 @@ export function unsupportedField(text: string, sent: readonly string[]): string 
     return sentences.some((sentence) => refusal.test(sentence)) || (field === "tools" && lacksTools(sentences));
   };
   // Each tool carries its own `strict`, so an error about that names a tool.
-  return sent.filter((field) => field === "strict" || !isAboutAValue(sentences)).find(isRefused);
+  const refused = sent.filter((field) => field === "strict" || !isAboutAValue(sentences)).find(isRefused);
+  const mayBeOutput = sent.includes("output_schema") && NAMES_OUTPUT.test(beforeEcho(text));
+  // "Function calling is not supported with JSON mode" must not cost the model its tools.
+  return mayBeOutput && (refused === undefined || refused === "tools") ? "output_schema" : refused;
 }

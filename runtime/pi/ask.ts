@@ -16,6 +16,10 @@ export interface CallTarget {
   readonly params?: Readonly<Record<string, unknown>>;
   /** Optional fields of the request that the server does not support, such as `store` or `tools`. */
   readonly without?: readonly string[];
+  /** The JSON Schema to hold the answer to, where the API can. */
+  readonly output?: { readonly schema: Readonly<Record<string, unknown>>; readonly isRepair: boolean };
+  /** The model has said nothing yet in this run. Only then may `toolChoice` make it call a tool. */
+  readonly isFirst?: boolean;
   /** Is shown the request as it leaves, keys and all. */
   readonly onRequest?: (request: OutgoingRequest, outcome: Promise<CallOutcome>) => void;
 }

@@ -5,13 +5,16 @@ import type { CallTarget } from "./ask.ts";
 import { compatOf, quirksOf } from "./provider-quirks.ts";
 import type { QuirkCall } from "./quirk.ts";
 import { leaveOut, optionalFields, withoutTools } from "./wire/optional-fields.ts";
+import { constrainOutput, OUTPUT_FIELDS, takesSchemaWithTools } from "./wire/output-format.ts";
 import type { SentHistory } from "./wire/sent-history.ts";
 import { splitParams } from "./wire/stream-params.ts";
 import { signCalls } from "./wire/thought-signatures.ts";
+import { forceTool } from "./wire/tool-choice.ts";
 import type { OutgoingRequest } from "./wire/transport.ts";
 import { wellFormed } from "./wire/well-formed.ts";
 
-export interface CallContent extends Pick<CallTarget, "model" | "credential" | "thinkLevel" | "params" | "without"> {
+export interface CallContent
+  extends Pick<CallTarget, "model" | "credential" | "thinkLevel" | "params" | "without" | "output" | "isFirst"> {
   readonly context: Context;
   /** Spares converting what was sent before. With it, `onPayload` sees only the new messages. */
   readonly history?: SentHistory;
@@ -36,14 +39,23 @@ export function toPiModel(spec: ModelSpec): Model<Api> {
   return model;
 }
 
+/** A server that takes either tools or a schema is given the tools, until an answer has to be repaired. */
+function outputTerms({ model, context, output, without = [] }: CallContent) {
+  if (!output || OUTPUT_FIELDS.some((field) => without.includes(field))) return { without };
+  const { schema, isRepair } = output;
+  if (!context.tools?.length || without.includes("tools") || takesSchemaWithTools(model)) return { schema, without };
+  return isRepair ? { schema, without: [...without, "tools"] } : { without };
+}
+
 export function outgoingCall(content: CallContent, apiKey: string) {
-  const { model: spec, credential, history, without = [] } = content;
+  const { model: spec, credential, history } = content;
+  const { schema, without } = outputTerms(content);
   const quirks = quirksOf(spec);
   const baseUrl = quirks.reduce((url, quirk) => quirk.address?.(url) ?? url, credential.baseUrl ?? spec.baseUrl);
   // Told the window, pi lowers the output limit by its own guess of the input: to one token on a small model.
   const model = { ...toPiModel(spec), baseUrl, contextWindow: 0 };
   const thinkLevel = clampThinkingLevel(model, content.thinkLevel);
-  const { options, extraParams } = splitParams(spec.params, content.params);
+  const { options, forced, extraParams } = splitParams(spec.params, content.params);
   const call: QuirkCall = { model: spec, apiKey, thinkLevel, extraParams };
 
   const offered = without.includes("tools") ? withoutTools(content.context) : content.context;
@@ -64,10 +76,12 @@ export function outgoingCall(content: CallContent, apiKey: string) {
 
     /** Returns the optional fields that are left in it. */
     editPayload(payload: Record<string, unknown>): string[] {
+      if (forced && content.isFirst && context.tools?.length) forceTool(payload, spec, forced);
+      const isConstrained = schema !== undefined && constrainOutput(payload, spec, schema);
       for (const quirk of quirks) quirk.payload?.(payload, call);
       if (spec.api === "openai-completions") signCalls(payload, messages, spec);
       leaveOut(payload, without);
-      return optionalFields(payload, context);
+      return [...optionalFields(payload, context), ...(isConstrained ? OUTPUT_FIELDS : [])];
     },
 
     editRequest({ url, headers, body }: OutgoingRequest & { readonly body: string }): OutgoingRequest {

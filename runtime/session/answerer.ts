@@ -4,8 +4,10 @@ import type { AgentEvent } from "../../streams/agent-event.ts";
 import type { Findings } from "../../streams/answer.ts";
 import type { ReadingHints } from "../../streams/tag-scanner.ts";
 import { timeout } from "../async/timeout.ts";
+import { messageOf } from "../config/error.ts";
 import { withText } from "../context/entry-message.ts";
 import type { Attachments } from "../context/outline.ts";
+import { assistantNote } from "../context/valid-history.ts";
 import { contextLimits } from "../context/window.ts";
 import type { CallOutcome } from "../pi/ask.ts";
 import type { AttemptPort, NextCall } from "../pi/attempt.ts";
@@ -15,11 +17,12 @@ import type { RunMark, ToolCallPart, ToolResultMessage } from "../stores/transcr
 import { meantTool } from "../tools/tool-names.ts";
 import { BROKEN_CALL, blamingHistory, TEXT_LOOP, TOOL_LOOP, withLoopWarning } from "./answer-faults.ts";
 import { type Briefing, historyLimit } from "./briefing.ts";
-import { lastResults, mediaMark, messageEntry, unrecordedText } from "./entries.ts";
+import { lastCaller, lastResults, mediaMark, messageEntry, unrecordedText } from "./entries.ts";
 import type { LiveRun } from "./live-run.ts";
 import { type AnswerStep, EMPTY_REPLY } from "./model-caller.ts";
 import type { SessionRecord } from "./session-record.ts";
 import { ToolLoop } from "./tool-loop.ts";
+import { checkAnswer, type WrongAnswer, withRepair } from "./typed-output.ts";
 import { toolCallsFor } from "./written-calls.ts";
 
 /** pi's loop ends at once when aborted, unless an extension's hook hangs in it. */
@@ -42,6 +45,8 @@ export class Answerer {
   #abandoned = false;
   #isLooping = false;
   #lastFailure?: Failure;
+  /** The typed answer that the next call is to repair. */
+  #wrong?: WrongAnswer;
   readonly #toolLoop = new ToolLoop();
 
   constructor(run: LiveRun, pi: PiAgent) {
@@ -53,6 +58,7 @@ export class Answerer {
     const { session, tools, messages } = this.#run;
     const { stream } = this.#run.ready;
     const { signal } = step;
+    if (await this.#recordSentOutput(briefing)) return { type: "answer.finished" };
     stream.hints = this.#hintsFor(briefing);
     // A loop ends the call but not the state, so that the call is billed and the chart hears why.
     const hangUp = new AbortController();
@@ -81,6 +87,16 @@ export class Answerer {
     if (tools.needsApproval) return { type: "approval.needed" };
     // If the chart is still here and there is no answer, an extension has stopped the loop.
     return this.#answered ? { type: "answer.finished" } : { type: "abort" };
+  }
+
+  /** A typed answer leaves whole or not at all, so one that left just before a crash needs only its place in the history. */
+  async #recordSentOutput({ model }: Briefing): Promise<boolean> {
+    const { request, session, outbox } = this.#run;
+    const text = request.output && unrecordedText(session.record.conversation, request.id, outbox.replies);
+    if (!text) return false;
+    const source = { api: model.api, provider: model.provider, model: model.id, timestamp: Date.now() };
+    await session.record.append([messageEntry({ ...assistantNote(text), ...source }, this.#mark())]);
+    return true;
   }
 
   #hintsFor({ model, tools }: Briefing): ReadingHints {
@@ -138,7 +154,23 @@ export class Answerer {
       tokens > contextLimits(model, settings, fixedTokens).compactAt &&
       compactor.plan(briefing, "threshold") !== undefined;
     const target = await caller.begin(step, "answer", full);
-    return target && { target, messages: this.#lastFailure?.reason === "loop" ? withLoopWarning(messages) : messages };
+    if (!target) return undefined;
+    const wrong = continuation ? undefined : this.#wrong;
+    // Held to the schema, the rest of a cut answer would have to begin the object again.
+    const output = request.output && !continuation ? { schema: request.output, isRepair: !!wrong } : undefined;
+    const asked = wrong ? withRepair(messages, wrong) : messages;
+    return {
+      target: { ...target, output, isFirst: !continuation && !wrong && !this.#hasSpoken },
+      messages: this.#lastFailure?.reason === "loop" ? withLoopWarning(asked) : asked,
+    };
+  }
+
+  /** Whether a message of the model's is stored for this run, by this process or an earlier one. */
+  get #hasSpoken(): boolean {
+    const { stored, calls, session, request } = this.#run;
+    if (stored?.approvals || calls.some(({ purpose, outcome }) => purpose === "answer" && outcome === "ok"))
+      return true;
+    return lastCaller(session.record.conversation)?.run?.id === request.id;
   }
 
   #wasEndedByTool({ tools }: Briefing): boolean {
@@ -161,7 +193,9 @@ export class Answerer {
     const calls = [...real, ...written];
     const callsTools = calls.length > 0;
 
-    const failure = this.#failureOf(given, calls, findings);
+    const fault = this.#failureOf(given, calls, findings);
+    const typed = findings && !fault && !callsTools ? await this.#checkOutput(step, findings.text) : undefined;
+    const failure = typeof typed === "object" ? typed : fault;
     this.#lastFailure = failure;
     const outcome = { message, failure, aborted: given.aborted && failure !== TEXT_LOOP };
     if (failure || outcome.aborted || step.signal.aborted) {
@@ -182,9 +216,12 @@ export class Answerer {
       Object.assign(message, { content: [...message.content, ...written], stopReason: "toolUse" });
     const isRepeat = this.#toolLoop.begin(findings?.text ?? "", calls);
     if (isRepeat) stream.cutSeenText();
+    if (typeof typed === "string") stream.rewrite(typed);
+    this.#wrong = undefined;
     this.#brokeOff = false;
     const saidBefore = outbox.replies.length;
-    const { verdict, seen, shown = isRepeat ? "" : undefined } = stream.endMessage(callsTools ? "toolUse" : "stop");
+    const { verdict, seen, ...ended } = stream.endMessage(callsTools ? "toolUse" : "stop");
+    const shown = typeof typed === "string" ? typed : (ended.shown ?? (isRepeat ? "" : undefined));
     // Media alone is an answer, unless all of it was refused.
     const isMediaAlone = verdict === "shown" && seen === "" && !bindings.agent.hooks.transformReplies;
     const cameToNothing = isMediaAlone && (await outbox.stored()) && outbox.replies.length === saidBefore;
@@ -204,6 +241,18 @@ export class Answerer {
     await session.record.append([messageEntry(said, this.#mark())]);
     this.#answered = !callsTools;
     return !callsTools || this.#flush(step);
+  }
+
+  /** For a run with `output`: the JSON of a right answer, or the failure of a wrong one. */
+  async #checkOutput({ signal }: AnswerStep, text: string): Promise<string | Failure | undefined> {
+    const { request, bindings } = this.#run;
+    if (!request.output) return undefined;
+    if (!/\S/.test(text)) return EMPTY_REPLY;
+    const checking = checkAnswer(text, request.output, bindings.parseOutput);
+    const checked = await timeout(checking, { signal }).catch((error) => ({ text, problem: messageOf(error) }));
+    if (typeof checked === "string") return checked;
+    this.#wrong = checked;
+    return { reason: "invalid_output", message: `The answer does not fit the schema: ${checked.problem}.` };
   }
 
   /** The call's own failure, or one that only its content shows. */
@@ -233,11 +282,12 @@ export class Answerer {
   /** What is stored beside a finished message, of how it reached the user. */
   #mark(): RunMark {
     const { request, session, outbox, messages } = this.#run;
-    const { id, enforceFinalTag, finalAnswerOnly } = request;
+    const { id, enforceFinalTag, finalAnswerOnly, output } = request;
     const { conversation } = session.record;
     const mark = { ...messages.mark(), ...mediaMark(conversation, id, outbox.replies) };
     // Under these settings the text alone does not tell what the user saw of it.
-    const isHidden = enforceFinalTag || finalAnswerOnly || this.#run.ready.stream.hints.startsInThinking === true;
+    const isHidden =
+      output || enforceFinalTag || finalAnswerOnly || this.#run.ready.stream.hints.startsInThinking === true;
     return isHidden ? { ...mark, shown: unrecordedText(conversation, id, outbox.replies) } : mark;
   }
 }

@@ -6,6 +6,7 @@ import type { RunRequest } from "../stores/run.ts";
 import type { Tool, ToolScope } from "../tools/tool.ts";
 import type { ReadyTool } from "../tools/toolbox.ts";
 import type { AgentServices } from "./agent-services.ts";
+import { withOutputPrompt } from "./typed-output.ts";
 
 /** What a model is told and given besides the conversation. */
 export interface Briefing {
@@ -36,7 +37,8 @@ export function windowsOf({ models }: AgentServices): StatedWindows {
 }
 
 export async function brief(agent: AgentServices, scope: ToolScope, extraTools?: readonly Tool[]): Promise<Briefing> {
-  const { request, workspace } = scope;
+  const { workspace } = scope;
+  const request = withOutputPrompt(scope.request);
   const windows = windowsOf(agent);
   const model = windows.apply(scope.model);
   const tools = await agent.toolbox.select(scope, extraTools);

@@ -18,6 +18,8 @@ export interface Bindings {
   readonly deliveryEnds?: DeliveryEnds;
   /** Called when the host has every reply so far, before a tool runs and at the end. */
   readonly onFlush?: () => void;
+  /** Applies the refinements of the `output` schema, which cannot be stored. */
+  readonly parseOutput?: (value: unknown) => Promise<unknown>;
   readonly workspaceDir?: string;
   /** The id to give the transcript, if it has to be created. */
   readonly sessionId?: string;

@@ -2,8 +2,14 @@
 import { pipe } from "rxjs";
 import type { Hooks } from "../api.ts";
 import { ReactorError } from "../config/error.ts";
+import { inTurn } from "./before-model-call.ts";
 
-export const HOOK_NAMES = ["transformInput", "transformReplies", "onApproval"] as const satisfies (keyof Hooks)[];
+export const HOOK_NAMES = [
+  "transformInput",
+  "transformReplies",
+  "onApproval",
+  "beforeModelCall",
+] as const satisfies (keyof Hooks)[];
 
 /** The runtime's is nearer the user: it sees a message first, and a reply last. */
 export function hooksOf(runtime: Hooks, agent: Hooks = {}): Hooks {
@@ -19,6 +25,7 @@ export function hooksOf(runtime: Hooks, agent: Hooks = {}): Hooks {
     transformReplies: both(agent.transformReplies, runtime.transformReplies, (first, second) => {
       return (origin) => pipe(first(origin), second(origin));
     }),
+    beforeModelCall: both(agent.beforeModelCall, runtime.beforeModelCall, inTurn),
     onApproval: both(runtime.onApproval, agent.onApproval, (first, second) => {
       return (approval) => Promise.all([first, second].map((hook) => Promise.try(hook, approval)));
     }),

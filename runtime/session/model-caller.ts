@@ -17,6 +17,7 @@ import { ask, type CallOutcome, type CallTarget, type Question } from "../pi/ask
 import { textOf } from "../pi/events.ts";
 import type { ModelCall } from "../stores/run.ts";
 import type { AgentServices } from "./agent-services.ts";
+import { consultHost } from "./before-model-call.ts";
 import type { LiveRun } from "./live-run.ts";
 import { shownRequest } from "./shown-request.ts";
 import type { Step } from "./task.ts";
@@ -49,6 +50,8 @@ export class ModelCaller {
   #counted: number;
   #credential?: Credential;
   #open?: OpenCall;
+  /** The model that the host has just named for the next call, which it is not asked about again. */
+  #named?: { readonly ref: string; readonly purpose: ModelCall["purpose"] };
   readonly #run: LiveRun;
 
   constructor(run: LiveRun) {
@@ -126,7 +129,7 @@ export class ModelCaller {
       profileFailed,
       contextFull: contextFull && !profileFailed,
     });
-    if (!granted) return undefined;
+    if (!granted || !(await this.#hostAllows(step, model, purpose))) return undefined;
 
     const facts = { provider: model.provider, model: model.id, profileId, purpose, thinkLevel };
     this.#open = { facts, model, startedAt: Date.now() };
@@ -202,6 +205,22 @@ export class ModelCaller {
     if (!bus.requests.observed) return undefined;
     const redact = (text: string) => this.#agent.profiles.redact(text);
     return (request, outcome) => bus.requests.next(shownRequest({ ...origin, ...facts }, request, outcome, redact));
+  }
+
+  /** If not, the chart is told what the host wants instead. */
+  async #hostAllows(step: AnswerStep, { ref }: ModelSpec, purpose: ModelCall["purpose"]): Promise<boolean> {
+    const hook = this.#agent.hooks.beforeModelCall;
+    const named = this.#named;
+    this.#named = undefined;
+    if (!hook || (named?.ref === ref && named.purpose === purpose)) return true;
+    const instead = await consultHost(this.#run, hook, { model: ref, purpose, spent: this.spent }, step.signal);
+    if (step.signal.aborted || !instead) return !step.signal.aborted;
+    if ("type" in instead) step.report(instead);
+    else {
+      this.#named = { ref: instead.ref, purpose };
+      for (const model of this.candidates([instead])) step.report({ type: "call.redirected", model });
+    }
+    return false;
   }
 
   /** A tool's call goes through a chart of its own, but comes out of the run's budget. */

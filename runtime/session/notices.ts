@@ -19,6 +19,7 @@ const CAUSES: Record<FailureReason, string> = {
   unsupported_field: "does not support a part of the request",
   loop: "kept repeating itself",
   response_too_large: "sent too large an answer",
+  invalid_output: "gave an answer that does not fit the schema",
 };
 
 /** A recovery of the chart's, with the sentence that tells of it. */
@@ -32,6 +33,8 @@ export function noticeOf({ kind, reason, from, to }: Recovery): Notice {
     dropped_tools: `${from} does not support tools; going on without them.`,
     retrying: from === to ? `${from} ${cause}; trying again.` : `Waiting for the rate limit of ${to} to run out.`,
     continued: "The answer hit the output limit; carrying on.",
+    repairing: "The answer does not fit the schema; asking again.",
+    redirected: `beforeModelCall named ${to} in the place of ${from}.`,
     shortened:
       reason === "context_overflow"
         ? "The context is too large; shortening long tool results."

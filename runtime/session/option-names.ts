@@ -33,7 +33,7 @@ const OPTION_NAMES = {
       "extraSystemPrompt",
     ] as const),
     ...(["timeoutMs", "signal", "onBlockReply", "queueMode", "trigger", "lane", "disableTools", "toolsAllow"] as const),
-    ...(["chunking", "enforceFinalTag", "blockReplyBreak", "finalAnswerOnly", "coalesceDelayMs"] as const),
+    ...(["output", "chunking", "enforceFinalTag", "blockReplyBreak", "finalAnswerOnly", "coalesceDelayMs"] as const),
     ...([
       "reasoningLevel",
       "verboseLevel",

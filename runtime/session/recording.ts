@@ -1,6 +1,7 @@
 // The run chart's actors from the end of the answer on.
-import { ABORTED, type Ending } from "../../machines/ending.ts";
+import { ABORTED, type Ending, failed } from "../../machines/ending.ts";
 import type { RunEvent } from "../../machines/run/context.ts";
+import { exactText } from "../../streams/exact-text.ts";
 import { timeout } from "../async/timeout.ts";
 import { messageOf } from "../config/error.ts";
 import { contextLimits } from "../context/window.ts";
@@ -11,6 +12,7 @@ import { approvalOf } from "./approvals.ts";
 import { awaitsAnswer, mediaMark, partialEntry, unrecordedText } from "./entries.ts";
 import type { LiveRun } from "./live-run.ts";
 import { failureOf, faultOf, mergedResult, owedReplies, resultOf, wasCutShort } from "./result.ts";
+import { readOutput } from "./typed-output.ts";
 
 export async function flush(run: LiveRun, { context: { ending }, signal }: RunStep): Promise<RunEvent> {
   if (!run.prepared) run.outbox.resume();
@@ -120,12 +122,20 @@ function looseEnds(run: LiveRun, ending: Ending): EntryBody[] {
   return [...results, partialEntry(seen, lastModel(run)?.model, mark, code)];
 }
 
+/** A typed answer is read from the replies, so it holds only what the host's operator let pass, and outlives a crash. */
+function withOutput({ request, outbox }: LiveRun, ending: Ending): { ending: Ending; output?: unknown } {
+  if (!request.output || ending.status !== "done" || outbox.replies.length === 0) return { ending };
+  const read = readOutput(exactText(outbox.replies), request.output);
+  if ("value" in read) return { ending, output: read.value };
+  return { ending: failed("invalid_output", `transformReplies left an answer that does not fit: ${read.problem}.`) };
+}
+
 export function resultFor(run: LiveRun, ending: Ending): RunResult {
   const { feed, startedAt, bindings, outbox, prepared, mergedInto } = run;
   if (mergedInto?.result) return mergedResult(feed.origin, startedAt, mergedInto.result);
   const last = lastModel(run);
   return resultOf(feed.origin, {
-    ending,
+    ...withOutput(run, ending),
     startedAt,
     replies: outbox.replies,
     undelivered: outbox.undelivered,

@@ -15,7 +15,8 @@ export class RefusedFields {
 
   /** Call it after a success, since only that shows that the fields were what was refused. */
   remember(model: Endpoint, fields: readonly string[]): void {
-    for (const field of fields) {
+    // The next run has another schema.
+    for (const field of fields.filter((name) => name !== "output_schema")) {
       const place = OF_THE_SERVER.has(field) ? serverOf(model) : placeOf(model);
       this.#byPlace.set(place, new Set(this.#byPlace.get(place)).add(field));
     }

@@ -69,6 +69,7 @@ export class ReplyStream {
       startsInThinking: () => this.hints.startsInThinking,
       isTool: (name) => this.hints.isTool?.(name) ?? false,
       stopsLoops: true,
+      verbatim: request.output !== undefined,
       followsText: run.outbox.replies.some(({ text }) => text !== ""),
       wantsText: () => feed.text.isWanted && this.#repliesAreAsCut,
       wantsPartials: () => feed.partials.observed && !this.#transform,
@@ -120,6 +121,12 @@ export class ReplyStream {
   cutSeenText(): void {
     this.#events.next({ type: "discard" });
     this.seen = "";
+  }
+
+  /** Puts `text` in the place of all that the answer under way has written. For one of which nothing leaves early. */
+  rewrite(text: string): void {
+    this.cutSeenText();
+    this.#tell({ type: "message_update", kind: "text", delta: text });
   }
 
   endMessage(ending: MessageEnding): MessageEnd {
@@ -218,7 +225,7 @@ export class ReplyStream {
   }
 
   #wasSent(text: string): boolean {
-    if (this.sentTexts.length === 0 || !text) return false;
+    if (this.sentTexts.length === 0 || !text || this.#run.request.output) return false;
     const block = flatten(text);
     const mayBePart = this.#repeatingSent || block.length >= MIN_QUOTED_CHARS;
     this.#repeatingSent = this.#sentWords.some((sent) => (mayBePart ? sent.includes(block) : sent === block));

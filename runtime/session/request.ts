@@ -38,7 +38,7 @@ export function requestOf(
   prompt: string,
   options: SendOptions,
 ): RunRequest {
-  const { signal: _signal, onBlockReply: _callback, ...stored } = options;
+  const { signal: _signal, onBlockReply: _callback, output: _schema, ...stored } = options;
   // Platforms' ids are often numbers, and hosts in plain JavaScript pass them as they are.
   const messageId = options.messageId == null ? undefined : String(options.messageId);
   const id = messageId ? idFor(sessionIdOf(agentId, key), messageId) : randomUUID();

@@ -24,6 +24,8 @@ const EXPLANATIONS: Record<string, readonly [userMessage: string, retryable: boo
   unsupported_field: [NOT_SET_UP, false],
   loop: ["I kept repeating myself, so I stopped. Please try again, perhaps in other words.", true],
   response_too_large: ["My answer grew far too large, so I stopped. Please try again.", true],
+  invalid_output: ["I could not put my answer into the form that was asked for. Please try again.", true],
+  call_refused: ["I am not allowed to answer right now.", false],
   content_filter: ["The model's content filter blocked this, so I cannot answer it.", false],
   truncated: ["My answer got too long and was cut off. Ask me to go on, or for a shorter one.", false],
   budget: ["This took more steps than I am allowed, so I stopped. Ask me to go on if you like.", false],
@@ -68,6 +70,7 @@ export interface RunFacts {
   readonly startedAt: number;
   readonly replies?: readonly RunReply[];
   readonly undelivered?: readonly RunReply[];
+  readonly output?: unknown;
   readonly calls?: readonly ModelCall[];
   readonly timings?: RunMeta["timings"];
   readonly agentMeta?: Partial<RunMeta["agentMeta"]>;
@@ -83,6 +86,7 @@ export function resultOf(origin: Origin, facts: RunFacts): RunResult {
     ...origin,
     payloads: replies,
     text: exactText(replies),
+    ...(facts.output !== undefined && { output: facts.output }),
     ...(ending.status === "failed" && { error: errorOf(ending, undelivered) }),
     meta: {
       durationMs: Date.now() - facts.startedAt,
@@ -129,9 +133,10 @@ export function owedReplies({ error }: RunResult): number {
   return error?.code === "crashed" ? 0 : (error?.undelivered?.length ?? 0);
 }
 
-export function errorOf({ code, message, blamesHistory }: Failed, undelivered: readonly RunReply[] = []): RunError {
+export function errorOf(ending: Failed, undelivered: readonly RunReply[] = []): RunError {
+  const { code, message, blamesHistory } = ending;
   const [usual, retryable] = EXPLANATIONS[code] ?? [NOT_SET_UP, false];
-  const userMessage = (blamesHistory && START_AFRESH[code]) || usual;
+  const userMessage = ending.userMessage || (blamesHistory && START_AFRESH[code]) || usual;
   const ids = undelivered.map((reply) => reply.id);
   if (ids.length === 0) return { code, message, userMessage, retryable };
   const named = ids.length > 3 ? `${ids[0]} to ${ids.at(-1)}` : ids.join(", ");

@@ -150,7 +150,7 @@ function termsOf(request: RunOptions): string {
 
 /** One run may answer both only if that gives neither sender the other's rights, model or chat. */
 function mayShareRun(first: RunRequest, second: RunRequest): boolean {
-  if (second.images?.length || second.files?.length) return false;
+  if (first.output || second.output || second.images?.length || second.files?.length) return false;
   // The host's plain `steer(text)` has no terms of its own, and means whichever run someone is waiting for.
   const takesAny = second.queueMode === "steer" && second.senderId === undefined && termsOf(second) === termsOf({});
   return (takesAny && !isBackground(first)) || termsOf(first) === termsOf(second);

@@ -7,6 +7,7 @@ import { type RunReport, runReport } from "../diagnostics/session-report.ts";
 import { SETTLED_RUNS_KEPT } from "../stores/retention.ts";
 import type { Redo, RunRequest } from "../stores/run.ts";
 import type { SessionAddress } from "../stores/stores.ts";
+import type { HostSchema, ValueOf } from "../tools/host-schema.ts";
 import type { AgentServices } from "./agent-services.ts";
 import type { Bindings, DriverHost, SessionDriver, SessionDrivers } from "./driver.ts";
 import { refusedRun } from "./ended-run.ts";
@@ -24,6 +25,7 @@ import {
 } from "./request.ts";
 import { sessionIdOf } from "./run-feed.ts";
 import { transformMessage } from "./transform-input.ts";
+import { outputSchema, withParsedOutput } from "./typed-output.ts";
 
 export interface HandleHost extends DriverHost {
   readonly drivers: SessionDrivers;
@@ -55,30 +57,39 @@ export class SessionHandle implements Session {
     this.#host = host;
   }
 
-  send(prompt: string, options?: SendOptions): Run {
+  send<const Output extends HostSchema>(prompt: string, options?: SendOptions<Output>): Run<ValueOf<Output>> {
     return this.start(prompt, options);
   }
 
-  regenerate({ entryId, ...options }: Parameters<Session["regenerate"]>[0] = {}): Run {
+  regenerate<const Output extends HostSchema>({
+    entryId,
+    ...options
+  }: SendOptions<Output> & { entryId?: string } = {}): Run<ValueOf<Output>> {
     return this.start("", { ...options, queueMode: "followup" }, { kind: "regenerate", entryId });
   }
 
-  edit(entryId: string, text: string, options?: SendOptions): Run {
+  edit<const Output extends HostSchema>(
+    entryId: string,
+    text: string,
+    options?: SendOptions<Output>,
+  ): Run<ValueOf<Output>> {
     return this.start(text, { ...options, queueMode: "followup" }, { kind: "edit", entryId: String(entryId) });
   }
 
-  protected start(prompt: string, given?: SendOptions, redo?: Redo): Run {
+  protected start<Value>(prompt: string, given?: SendOptions, redo?: Redo): Run<Value> {
     const options = withoutNulls(given);
     const request = { ...this.#request(prompt, options), ...(redo && { redo }) };
     const { signal, onBlockReply } = options;
     try {
       checkControls(options);
       checkRequest(request, this.#agent.settings);
-      const stored = withOwnData(request);
+      const output = options.output === undefined ? undefined : outputSchema(options.output);
+      const stored = { ...withOwnData(request), ...(output && { output: output.json }) };
       freeCallersSlot();
-      return this.#driver.send(stored, { signal, onBlockReply, ...this.#bind() });
+      const run = this.#driver.send(stored, { signal, onBlockReply, parseOutput: output?.parse, ...this.#bind() });
+      return (output ? withParsedOutput(run, output) : run) as Run<Value>;
     } catch (error) {
-      return refusedRun(request, this.#address, this.#host.bus, error);
+      return refusedRun(request, this.#address, this.#host.bus, error) as Run<Value>;
     }
   }
 

@@ -21,9 +21,14 @@ export class UnknownAgentSession extends SessionHandle {
     this.#agents = agents;
   }
 
-  protected override start(prompt: string, options?: SendOptions, redo?: Redo): Run {
+  protected override start<Value>(prompt: string, options?: SendOptions, redo?: Redo): Run<Value> {
     if (this.#agents.isKnown(this.agentId)) return super.start(prompt, options, redo);
-    return refusedRun(requestOf(this, false, prompt, withoutNulls(options)), this, this.#host.bus, this.#refusal());
+    return refusedRun(
+      requestOf(this, false, prompt, withoutNulls(options)),
+      this,
+      this.#host.bus,
+      this.#refusal(),
+    ) as Run<Value>;
   }
 
   override async compact(...options: Parameters<Session["compact"]>): Promise<CompactResult> {

@@ -1,6 +1,7 @@
 // A run as data: what was asked, what was said, and how it ended. All of it is plain JSON.
 import type { FailureReason, ThinkLevel } from "../../machines/failure.ts";
 import type { Reply, ReplySettings } from "../../streams/reply.ts";
+import { forcedTool } from "../models/forced-tool.ts";
 
 export type Trigger = "user" | "heartbeat" | "cron" | "subagent" | "session" | "compaction";
 
@@ -74,6 +75,8 @@ export interface Redo {
 
 export interface RunRequest extends RunOptions {
   readonly redo?: Redo;
+  /** The JSON Schema that the answer must fit. */
+  readonly output?: Readonly<Record<string, unknown>>;
   readonly id: string;
   readonly prompt: string;
   readonly receivedAt: number;
@@ -87,9 +90,12 @@ export interface RunRequest extends RunOptions {
 
 /** The terms of a run, for another that follows from it. What is left out is named, so no limit is dropped by oversight. */
 export function lastingOptions(request: RunRequest): RunOptions {
-  const { id, prompt, digest, receivedAt, resumable, redo, ...options } = request;
+  const { id, prompt, digest, receivedAt, resumable, redo, output, ...options } = request;
   const { messageId, currentMessageId, images, files, timeoutMs, ...lasting } = options;
-  return lasting;
+  if (!lasting.streamParams) return lasting;
+  const { toolChoice, tool_choice, ...streamParams } = lasting.streamParams;
+  // A tool that had to be called was meant for that one message.
+  return forcedTool(toolChoice ?? tool_choice) ? { ...lasting, streamParams } : lasting;
 }
 
 /** Which message a reply, a result or a tool call belongs to. */
@@ -182,11 +188,13 @@ export interface RunMeta {
   };
 }
 
-export interface RunResult extends Origin {
+export interface RunResult<Output = unknown> extends Origin {
   readonly status: "answered" | "silent" | "aborted" | "suspended" | "failed";
   readonly payloads: readonly RunReply[];
   /** The text of all the replies, with its own white space and no cuts. A blank line parts two messages. */
   readonly text: string;
+  /** The checked value, if the message was sent with `output` and is `answered`. */
+  readonly output?: Output;
   readonly error?: RunError;
   readonly meta: RunMeta;
   /** The run that answered this message along with its own, in the `collect` and `steer` queue modes. */

@@ -3,7 +3,7 @@ import type { ScriptedAnswer, ScriptedError, ScriptedRequest } from "./script.ts
 
 type ErrorReason = Exclude<
   FailureReason,
-  "timeout" | "empty_reply" | "length" | "content_filter" | "loop" | "response_too_large"
+  "timeout" | "empty_reply" | "length" | "content_filter" | "loop" | "response_too_large" | "invalid_output"
 >;
 type Errors = Record<ErrorReason, [status: number, code: string | undefined, message: string]>;
 
@@ -65,6 +65,8 @@ export function spellOutFailure(answer: ScriptedAnswer, request: ScriptedRequest
       return { text: "This answer stops in the mid", ...answer, finish: "length" };
     case "content_filter":
       return { ...answer, finish: "refusal" };
+    case "invalid_output":
+      return { text: "This is no JSON.", ...answer };
     case "loop":
       return { deltaSize: 200, ...answer, text: answer.text ?? "I will get to that in a moment. ".repeat(200) };
     case "response_too_large":

@@ -74,6 +74,7 @@ export function replay({ steps, situation }: ChartPath, chart = answerMachine) {
       });
       waited = 0;
     }
+    if (/^call\.(refused|redirected)/.test(event.type)) last.outcome = event.type.slice("call.".length);
     if (event.type === "call.succeeded") last.outcome = event.callsTools ? "tools" : "ok";
     if (event.type === "call.failed")
       Object.assign(last, { outcome: event.failure.reason, resetAt: event.failure.resetAt });
@@ -165,12 +166,22 @@ export function brokenRules(path: ChartPath, chart = answerMachine): string[] {
       noPair((a, b) => a.outcome === "content_filter" && a.isSummary === b.isSummary),
     "no call is made over budget": calls.slice(0, -1).filter(({ outcome }) => outcome === "tools").length < TOOL_ROUNDS,
     "an answer is carried on twice at most": count("length") <= 3,
+    "a wrong answer is repaired twice, and no more":
+      count("invalid_output") === 3
+        ? code === "invalid_output"
+        : count("invalid_output") < 3 && code !== "invalid_output",
+    "a refusal by the host ends the run": calls.every(
+      (call) => call.outcome !== "refused" || (call === calls.at(-1) && code === "call_refused"),
+    ),
+    "a model that the host turned down is not called in its place": eachNext(
+      (call, next) => call.outcome !== "redirected" || next.model !== call.model,
+    ),
     "a run compacts three times at most":
       steps.filter(({ event }) => event.type === "compaction.succeeded").length <= 3,
     "a run gives up only after its last model":
       !undisturbed || !PASSING_FAULTS.includes(code!) || calls.at(-1)!.model.endsWith(situation.models.at(-1)!.id),
     "a change of model is announced":
-      new Set(answers.map(({ model }) => model)).size < 2 || notices.includes("fell_back"),
+      new Set(answers.map(({ model }) => model)).size < 2 || notices.some((kind) => /fell_back|redirected/.test(kind)),
   };
   return Object.keys(rules).filter((rule) => !rules[rule]);
 }

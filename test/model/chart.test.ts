@@ -94,11 +94,28 @@ test.each([
     /only a finished answer/,
   ],
 ])("a planted bug is caught: %s", (_bug, chart, complaint) => {
-  let complaints: string[];
-  try {
-    complaints = pathsIn(SITUATIONS[0], chart).flatMap((path) => brokenRules(path, chart));
-  } catch (error) {
-    complaints = [String(error)];
-  }
-  expect([...new Set(complaints)].join("\n")).toMatch(complaint);
+  expect(complaintsIn("new conversation", chart)).toMatch(complaint);
 });
+
+test.each([
+  ["typed output", "repairs are not counted", without("countRepair"), /for ever/],
+  ["typed output", "nothing is repaired", withGuards({ mayRepair: never }), /repaired twice/],
+  ["host's hook", "models are named without end", withGuards({ mayRedirect: always }), /for ever/],
+  [
+    "host's hook",
+    "a refusal is ignored",
+    rewired(({ calling }) => Object.assign(calling.on, { "call.refused": "failingOver" })),
+    /refusal by the host/,
+  ],
+])("a planted bug is caught with %s: %s", (situation, _bug, chart, complaint) => {
+  expect(complaintsIn(situation, chart)).toMatch(complaint);
+});
+
+function complaintsIn(situation: string, chart: typeof answerMachine): string {
+  try {
+    const found = pathsIn(SITUATIONS.find(({ name }) => name === situation)!, chart);
+    return [...new Set(found.flatMap((path) => brokenRules(path, chart)))].join("\n");
+  } catch (error) {
+    return String(error);
+  }
+}

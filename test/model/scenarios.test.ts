@@ -9,7 +9,7 @@ import { stage } from "./stage.ts";
 import { WORKING_STATES } from "./states.ts";
 
 const scenarios = failureScenarios();
-const RUN_STATES = WORKING_STATES.concat("preparing", "delivering");
+const RUN_STATES = WORKING_STATES.filter((state) => state !== "repairing").concat("preparing", "delivering");
 
 async function replay(scenario: Scenario, api: ScriptedApi) {
   const contexts: unknown[] = [];
@@ -33,7 +33,7 @@ async function replay(scenario: Scenario, api: ScriptedApi) {
   await expectNothingLeft(provider, stateDir);
 }
 
-test("the scenarios enter every state", () => {
+test("the scenarios enter every state that a plain message can", () => {
   expect(new Set(scenarios.flatMap(({ expected }) => expected.states))).toEqual(
     new Set(RUN_STATES.concat("recording", "idle")),
   );

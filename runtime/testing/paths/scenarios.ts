@@ -63,7 +63,7 @@ const lookUp: Tool = {
   },
 };
 
-/** Between them they enter every state of the chart, and meet every failure reason. */
+/** Between them they enter every state, and meet every failure, that a provider can bring a plain message to. */
 export function failureScenarios(): Scenario[] {
   return chartPaths().filter(canBeScripted).map(scenarioOf);
 }
@@ -76,6 +76,8 @@ function canBeScripted({ situation, steps }: ChartPath): boolean {
   const refusesTwice = steps.some(({ answer, state }) => answer === "unsupported_field" && state !== "droppingField");
   // A flood is thousands of replies, which is no test to hand a host.
   if (refusesTwice || steps.some(({ answer }) => answer === "flood")) return false;
+  // These take an option or a hook of the host's, beside the provider.
+  if (situation.hasHook || situation.incidents.includes("invalid_output")) return false;
   return situation.job === "answer" && !inStages && steps.every(({ answer, label }) => answer || !label);
 }
 

@@ -14,6 +14,8 @@ export interface Situation {
   readonly failoverOnContentFilter: boolean;
   /** What may happen to a call for the answer. */
   readonly incidents: readonly Incident[];
+  /** The host has a `beforeModelCall`, which may refuse any call or name another model. */
+  readonly hasHook?: boolean;
 }
 
 export const PROVIDER = "scripted";
@@ -45,7 +47,12 @@ export const SITUATIONS: readonly Situation[] = [
   {
     ...usual,
     name: "new conversation",
-    incidents: [...FAILURE_REASONS, "cut mid-answer", "flood", "tool call"],
+    incidents: [
+      ...FAILURE_REASONS.filter((reason) => reason !== "invalid_output"),
+      "cut mid-answer",
+      "flood",
+      "tool call",
+    ],
   },
   {
     ...usual,
@@ -59,6 +66,8 @@ export const SITUATIONS: readonly Situation[] = [
   { ...usual, name: "long conversation", history: "long", incidents: ["context_overflow", "tool call"] },
   { ...usual, name: "full window", history: "full" },
   { ...usual, name: "compaction by hand", history: "long", job: "compact" },
+  { ...usual, name: "typed output", incidents: ["invalid_output", "overloaded", "tool call"] },
+  { ...usual, name: "host's hook", hasHook: true, incidents: ["model_not_found", "overloaded"] },
 ];
 
 export function reasonOf(incident: Exclude<Incident, "tool call">): FailureReason {

@@ -113,17 +113,18 @@ function profileChoice({ route }: AnswerContext, { situation, cooldowns, now, la
 
 function callMoves(context: AnswerContext, world: World): Move[] {
   const { compaction, route } = context;
-  const { history, incidents } = world.situation;
+  const { history, incidents, hasHook } = world.situation;
   if (world.call === "answered") {
     if (!compaction) return [{ event: { type: "answer.finished" } }];
     return [{ event: { type: "compaction.succeeded" }, changes: { compacted: true } }];
   }
   if (world.call === "open") {
-    return (["ok", ...(compaction ? SUMMARY_INCIDENTS : incidents)] as const).map((answer) => ({
+    const answers = (["ok", ...(compaction ? SUMMARY_INCIDENTS : incidents)] as const).map((answer) => ({
       answer,
       label: answer === "ok" ? undefined : compaction ? `summary ${answer}` : answer,
       ...outcomeOf(answer, context, world),
     }));
+    return [...answers, ...(hasHook ? verdicts(context) : [])];
   }
   if (compaction && history === "none") return [{ event: { type: "compaction.fruitless" } }];
   const contextFull = history === "full" && !world.compacted && !compaction;
@@ -143,6 +144,16 @@ function callMoves(context: AnswerContext, world: World): Move[] {
     ...(world.toolsRan && !compaction
       ? [billed, { event: { type: "approval.needed" }, label: "tool needs approval" } as const]
       : []),
+  ];
+}
+
+/** This host is never content: whichever of its two models is to be called, it may name the other. */
+function verdicts({ route }: AnswerContext): Move[] {
+  const ref = `${PROVIDER}/${modelOf(route).endsWith("cheap") ? "dear" : "cheap"}`;
+  const model = { ref, contextWindow: 200_000, levels: THINK_LEVELS };
+  return [
+    { event: { type: "call.refused", message: "Over the quota." }, label: "host refuses" },
+    { event: { type: "call.redirected", model }, label: "host names a model" },
   ];
 }
 

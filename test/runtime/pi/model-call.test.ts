@@ -96,7 +96,7 @@ describe.each(APIS.flatMap((api) => [[api, "Node's"] as const, [api, "a host's"]
 
 describe.each(APIS)("%s", (api) => {
   // The others are found later, or depend on the request.
-  test.each(FAILURE_REASONS.filter((reason) => !/empty_reply|loop|unsupported_field/.test(reason)))(
+  test.each(FAILURE_REASONS.filter((reason) => !/empty_reply|loop|unsupported_field|invalid_output/.test(reason)))(
     "reports %s",
     async (fail) => {
       const provider = await scripted({ respond: { fail } });

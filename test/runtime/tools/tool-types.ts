@@ -1,7 +1,7 @@
 // Compiled by define-tool.test.ts, and never run.
 import { expectTypeOf } from "vitest";
 import { z } from "zod";
-import { defineTool, type Tool } from "../../../runtime/index.ts";
+import { defineTool, type Session, type Tool } from "../../../runtime/index.ts";
 
 const named = { name: "refund", description: "Refund an order." };
 
@@ -35,3 +35,14 @@ const tools: Tool[] = [
 ];
 
 expectTypeOf(tools).toBeArray();
+
+declare const session: Session;
+
+const { output: triage } = await session.send("", { output: z.object({ day: z.string().transform(Number) }) }).result;
+expectTypeOf(triage).toEqualTypeOf<{ day: number } | undefined>();
+
+const { output: plain } = await session.regenerate({
+  output: { type: "object", properties: { topic: { enum: ["bill", "bug"] } }, required: ["topic"] },
+}).result;
+expectTypeOf(plain?.topic).toEqualTypeOf<"bill" | "bug" | undefined>();
+expectTypeOf((await session.send("").result).output).toBeUnknown();
