@@ -178,7 +178,7 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
     token,
     hub,
     health: () => status().status,
-    routes: routesFor(runtimes, control),
+    routes: routesFor(runtimes, control, report),
     report,
   }).catch(async (error) => {
     await stores.close();

@@ -1,1 +1,3 @@
-export {};
+export { createHandler, type HandlerOptions } from "./handler.ts";
+export { type Handler, toNodeListener } from "./node-listener.ts";
+export { type Authenticate, chatSessionKey, type Sender } from "./sender.ts";

@@ -1,19 +1,18 @@
 // What the token gives access to. Its holder is the host's equal, and may address any session.
-import type { IncomingMessage } from "node:http";
 import { concat, from, map, merge, type Observable, of } from "rxjs";
 import { z } from "zod";
 import { THINK_LEVELS } from "../../../machines/failure.ts";
 import { defaultAgentOf } from "../../config/agent-settings.ts";
-import { messageOf, ReactorError } from "../../config/error.ts";
-import { problemsOf, showProblem } from "../../config/problem.ts";
-import { readBody } from "../../net/request-body.ts";
+import { messageOf } from "../../config/error.ts";
+import { checked, readJson } from "../../http/body.ts";
+import { eventOf, eventStream } from "../../http/event-stream.ts";
+import type { ServedRuntime } from "../../http/exchange.ts";
+import { chatRoutes, type Endpoint } from "../../http/handler.ts";
+import type { Sender } from "../../http/sender.ts";
 import type { GatewayControl } from "../../tools/gateway.ts";
 import type { Runtimes } from "../runtimes.ts";
-import { type ServerEvent, streamEvents } from "./event-stream.ts";
-import type { Exchange, Routes } from "./server.ts";
 
-/** Room for the largest image that a run takes, in base64. */
-const MAX_BODY_BYTES = 32 * 2 ** 20;
+
 const DEFAULT_HISTORY = 50;
 
 const name = z.string().min(1).max(1000).optional();
@@ -32,54 +31,65 @@ const messageSchema = z.strictObject({
   context: z.unknown().optional(),
 });
 
-const named = (event: string, data$: Observable<unknown>) => data$.pipe(map((data): ServerEvent => [event, data]));
+const named = (name: string, data$: Observable<unknown>) => data$.pipe(map((data) => eventOf(data, name)));
 
-export function routesFor(runtimes: Runtimes, { status, reload }: GatewayControl): Routes {
+export function routesFor(
+  runtimes: Runtimes,
+  { status, reload }: GatewayControl,
+  report: (text: string) => void,
+): Record<string, Endpoint> {
   const agentId = () => defaultAgentOf(runtimes.current.config) ?? "main";
   const sessionOf = (key: string) => runtimes.current.agent(agentId()).session(key);
 
-  const routes: Record<string, (exchange: Exchange) => unknown> = {
+  const current: ServedRuntime = {
+    agent: (id) => runtimes.current.agent(id),
+    approvals: () => runtimes.current.approvals(),
+    decide: (id, decision) => runtimes.current.decide(id, decision),
+    redact: (text) => runtimes.current.redact(text),
+    sessions: () => runtimes.current.sessions(),
+  };
+
+  /** The server has checked the token. */
+  const owner = (): Sender => ({
+    senderId: "owner",
+    senderIsOwner: true,
+    agents: [...new Set([agentId(), ...runtimes.current.config.agents.list.map(({ id }) => id)])],
+    mayDecide: true,
+    showReasoning: true,
+    showTools: true,
+  });
+
+  return {
     /** The run does not depend on the connection. Sending its `messageId` again streams it from its first reply. */
-    async "POST /sessions/:key/messages"({ request, response, key }) {
-      const { text, ...options } = await readMessage(request);
-      const run = sessionOf(key).send(text, options);
+    async "POST /sessions/:key/messages"({ request, id }) {
+      const { text, ...options } = checked(messageSchema, await readJson(request), 'a message such as {"text":"Hello"}');
+      const run = sessionOf(id).send(text, options);
       await run.accepted;
       const underWay = merge(named("notice", run.notices$), named("reply", run.replies$));
       const accepted = named("accepted", of({ runId: run.id }));
-      streamEvents(response, concat(accepted, underWay, named("result", from(run.result))));
+      return eventStream(concat(accepted, underWay, named("result", from(run.result))), request.signal);
     },
 
-    "GET /sessions/:key/replies"({ response, key }) {
-      const open = named("open", of({ sessionKey: key }));
-      streamEvents(response, concat(open, named("reply", sessionOf(key).replies$)));
+    async "GET /sessions/:key/replies"({ request, id }) {
+      const open = named("open", of({ sessionKey: id }));
+      return eventStream(concat(open, named("reply", sessionOf(id).replies$)), request.signal);
     },
 
-    "GET /sessions/:key/history": ({ key, query }) =>
-      sessionOf(key).history({
-        before: query.get("before") ?? undefined,
-        limit: Number(query.get("limit") ?? DEFAULT_HISTORY),
-      }),
+    async "GET /sessions/:key/history"({ id, query }) {
+      const page = { before: query.get("before") ?? undefined, limit: Number(query.get("limit") ?? DEFAULT_HISTORY) };
+      return Response.json(await sessionOf(id).history(page));
+    },
 
-    "POST /sessions/:key/abort": ({ key }) => runtimes.abort(key, agentId()).then(() => ({})),
+    "POST /sessions/:key/abort": ({ id }) => runtimes.abort(id, agentId()).then(() => Response.json({})),
 
-    "GET /status": status,
+    "GET /status": async () => Response.json(status()),
 
-    "POST /reload": () => reload().then(status),
+    "POST /reload": () => reload().then(() => Response.json(status())),
+
+    ...chatRoutes(current, {
+      authenticate: owner,
+      maxOpenPerSender: Infinity,
+      onError: (error) => report(`An HTTP request failed: ${messageOf(error)}`),
+    }),
   };
-  return new Map(Object.entries(routes));
-}
-
-async function readMessage(request: IncomingMessage): Promise<z.output<typeof messageSchema>> {
-  const body = await readBody(request, MAX_BODY_BYTES);
-  if (!body) throw new ReactorError("too_large", `The body is over the limit of ${MAX_BODY_BYTES} bytes.`);
-  let json: unknown;
-  try {
-    json = JSON.parse(body.toString());
-  } catch (error) {
-    throw new ReactorError("bad_request", `The body is not JSON: ${messageOf(error)}`);
-  }
-  const { data, error } = messageSchema.safeParse(json);
-  if (data) return data;
-  const problems = problemsOf(error.issues.slice(0, 5)).map(showProblem).join("; ");
-  throw new ReactorError("bad_request", `Expected a message such as {"text":"Hello"}. ${problems.slice(0, 1000)}`);
 }
