@@ -74,7 +74,7 @@ export class Chat {
   }
 
   async answer(runId: string, shown?: Shown): Promise<Answer> {
-    const run = this.session.run(runId) ?? (await this.openRuns()).find(({ id }) => id === runId);
+    const run = this.session.run(runId) ?? (await this.session.openRuns()).find(({ id }) => id === runId);
     return rejoin(this, { runId, run, shown });
   }
 
@@ -129,12 +129,8 @@ export class Chat {
     return (await this.session.history()).findLast((item) => item.role === "user" && clientIdOf(item) === clientId);
   }
 
-  async openRuns(): Promise<Run[]> {
-    return this.session.activeRuns();
-  }
-
   async #workingRuns(): Promise<Run[]> {
-    const open = await this.openRuns();
+    const open = await this.session.openRuns();
     const waiting = open.length > 0 ? await this.approvals() : [];
     return open.filter(({ id }) => !waiting.some(({ runId }) => runId === id));
   }

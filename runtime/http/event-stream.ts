@@ -20,7 +20,10 @@ export function eventOf(data: unknown, name?: string): string {
 
 /** Sends each text, which is whole events, until they end, the client leaves or `signal` fires. */
 export function eventStream(events$: Observable<string>, signal: AbortSignal, headers?: object): Response {
-  const body = new ReadableStream<Uint8Array>(new Client(events$, signal), { highWaterMark: 0, size: (chunk) => chunk.length });
+  const body = new ReadableStream<Uint8Array>(new Client(events$, signal), {
+    highWaterMark: 0,
+    size: (chunk) => chunk.length,
+  });
   return new Response(body, { headers: { ...HEADERS, ...headers } });
 }
 

@@ -24,7 +24,9 @@ export function toNodeListener(handler: Handler) {
 /** Undefined if the web's standard has no room for it, as with the method TRACE. */
 function requestOf(incoming: IncomingMessage, signal: AbortSignal): Request | undefined {
   const { method, url = "/", headersDistinct } = incoming;
-  const headers = Object.entries(headersDistinct).flatMap(([name, all = []]) => all.map((one) => [name, one]));
+  const headers = Object.entries(headersDistinct).flatMap(([name, values = []]) =>
+    values.map((value): [string, string] => [name, value]),
+  );
   const body = method === "GET" || method === "HEAD" ? undefined : bodyOf(incoming);
   try {
     const address = url.startsWith("/") ? new URL(`http://${incoming.headers.host || "localhost"}`).origin + url : url;

@@ -12,7 +12,6 @@ import type { Sender } from "../../http/sender.ts";
 import type { GatewayControl } from "../../tools/gateway.ts";
 import type { Runtimes } from "../runtimes.ts";
 
-
 const DEFAULT_HISTORY = 50;
 
 const name = z.string().min(1).max(1000).optional();
@@ -62,7 +61,11 @@ export function routesFor(
   return {
     /** The run does not depend on the connection. Sending its `messageId` again streams it from its first reply. */
     async "POST /sessions/:key/messages"({ request, id }) {
-      const { text, ...options } = checked(messageSchema, await readJson(request), 'a message such as {"text":"Hello"}');
+      const { text, ...options } = checked(
+        messageSchema,
+        await readJson(request),
+        'a message such as {"text":"Hello"}',
+      );
       const run = sessionOf(id).send(text, options);
       await run.accepted;
       const underWay = merge(named("notice", run.notices$), named("reply", run.replies$));
