@@ -18,6 +18,7 @@ import "pi-reactor/channels/feishu";
 import "pi-reactor/channels/slack";
 import "pi-reactor/channels/whatsapp";
 import "pi-reactor/gateway";
+import "pi-reactor/http";
 import { telegramChannel } from "pi-reactor/channels/telegram";
 import { startWorker } from "pi-reactor/cluster";
 import { startInspector } from "pi-reactor/inspector";

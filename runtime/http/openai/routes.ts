@@ -80,7 +80,8 @@ async function kept(
 async function unkeyedId(chat: Chat, digest: string): Promise<string> {
   if (Number(chat.exchange.request.headers.get("x-stainless-retry-count")) > 0) {
     const first = await chat.findMessage(digest);
-    if (first?.messageId && (await chat.session.openRuns()).some(({ id }) => id === first.runId)) return first.messageId;
+    if (first?.messageId && (await chat.session.openRuns()).some(({ id }) => id === first.runId))
+      return first.messageId;
   }
   return newVersionOf(digest);
 }

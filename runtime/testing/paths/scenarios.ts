@@ -118,6 +118,8 @@ function scenarioOf({ name, situation, steps, ending }: ChartPath): Scenario {
 
 function actOut(incident: Incident, { history }: Situation): ScriptedAnswer {
   if (incident === "tool call") return { toolCalls: [{ name: lookUp.name, arguments: { long: history === "long" } }] };
+  // Of a loop in the text, what has left on `text$` stays, so the replies would depend on who listens.
+  if (incident === "loop") return { reasoning: "Let me think about that again. ".repeat(200), deltaSize: 200 };
   const text = incident === "cut mid-answer" || incident === "length" ? BROKEN_ANSWER : undefined;
   return { fail: reasonOf(incident), text, retryAfterSeconds: RETRY_AFTER_SECONDS[incident] };
 }

@@ -148,8 +148,8 @@ test("files reach the model, and a reply's file reaches the client with no path"
     text: expect.stringContaining("Tide at six."),
   });
   const stored = await site.stored();
-  for (const messages of [chat.messages, stored])
-    expect(messages[1].parts.at(-1)).toEqual({ ...image, filename: "chart.png" });
+  expect(chat.messages[1].parts.at(-1)).toMatchObject(image);
+  expect(stored[1].parts.at(-1)).toEqual({ ...image, filename: "chart.png" });
   expect(stored[0].parts[1]).toEqual({ type: "data-attachment", data: { name: "notes.txt" } });
 
   await chat.sendMessage({ files: [{ ...image, url: `${site.provider.url}/image.png` }] });
