@@ -1,6 +1,6 @@
 // Every `ts` block in the docs is a whole program, run here against the built package. Every `json5` block must load.
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import JSON5 from "json5";
@@ -9,6 +9,7 @@ import { expect, test } from "vitest";
 import { parseConfig } from "../../runtime/config/load.ts";
 import { startProvider } from "../support/bot.ts";
 import { startNode } from "../support/cli.ts";
+import { hostProject } from "../support/host-project.ts";
 import { scratch } from "../support/scratch.ts";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
@@ -25,29 +26,17 @@ const blocks = (language: string) =>
     ),
   );
 
-/** A host's project, with this package and its dependencies installed. */
-function project() {
-  const folder = scratch();
-  mkdirSync(join(folder, "node_modules"));
-  symlinkSync(root, join(folder, "node_modules", "pi-reactor"));
-  for (const name of ["rxjs", "xstate", "zod", "@types", "@earendil-works", "@opentelemetry"]) {
-    symlinkSync(join(root, "node_modules", name), join(folder, "node_modules", name));
-  }
-  writeFileSync(join(folder, "package.json"), '{ "type": "module" }');
-  return folder;
-}
-
 test.each(blocks("ts"))("the example at $place runs", async ({ content }) => {
   const provider = await startProvider();
-  const cwd = project();
+  const cwd = hostProject();
   writeFileSync(join(cwd, "example.ts"), content);
   const env = { ANTHROPIC_API_KEY: "sk-docs", ANTHROPIC_BASE_URL: provider.url, PI_REACTOR_STATE_DIR: scratch() };
-  const { code, stderr } = await startNode(["example.ts"], { cwd, env }).ended;
+  const { code, stderr } = await startNode(["example.ts"], { cwd, env, input: "" }).ended;
   expect(code, stderr).toBe(0);
 });
 
 test("the examples compile under strict TypeScript", () => {
-  const cwd = project();
+  const cwd = hostProject();
   for (const { place, content } of blocks("ts")) writeFileSync(join(cwd, `${place.replace(/\W/g, "-")}.ts`), content);
   const compilerOptions = {
     strict: true,
