@@ -1,7 +1,7 @@
 // Puts a runtime together from a configuration, stores, and somewhere for sessions to run.
 import type { Agent, AgentOptions, Run, Runtime, RuntimeOptions, Session } from "./api.ts";
 import { recentImagesOf } from "./attachments/recent-images.ts";
-import { messageOf, ReactorError } from "./config/error.ts";
+import { codeOf, messageOf, ReactorError } from "./config/error.ts";
 import type { LoadedConfig } from "./config/load.ts";
 import { attachDiagnostics } from "./diagnostics/attach.ts";
 import { RequestLog } from "./diagnostics/request-log.ts";
@@ -84,7 +84,7 @@ export function assembleRuntime(options: RuntimeOptions, parts: RuntimeParts): R
   });
 
   /** Sessions whose resuming waits for the host to give their agent its options again. */
-  const heldBack = new Map<string, SessionAddress[]>();
+  const heldBack = new Map<string, Map<string, SessionAddress>>();
   let closing: Promise<void> | undefined;
 
   const scheduler = createScheduler({
@@ -137,7 +137,7 @@ export function assembleRuntime(options: RuntimeOptions, parts: RuntimeParts): R
     if (typeof id !== "string" || !id) throw new ReactorError("invalid_option", "An agent's id is a non-empty string.");
     if (given) agents.describe(id, given);
     if (agents.isCustom(id)) {
-      for (const address of heldBack.get(id) ?? []) void resumeSession(address);
+      for (const address of heldBack.get(id)?.values() ?? []) void resumeSession(address);
       heldBack.delete(id);
       if (given?.onApproval) approvals.announceHeldBack(id);
     }
@@ -164,11 +164,16 @@ export function assembleRuntime(options: RuntimeOptions, parts: RuntimeParts): R
     try {
       if (!(await awaitsAgent(address)))
         return host.closed ? [] : await drivers.open(address, servicesOf(agentId)).resume();
-      heldBack.set(agentId, [...(heldBack.get(agentId) ?? []), address]);
-      bus.warn(`The session ${JSON.stringify(key)} will resume once runtime.agent("${agentId}", options) is called.`);
     } catch (error) {
-      bus.warn(`The session ${JSON.stringify(key)} could not be resumed: ${messageOf(error)}`);
+      // Its latest run did without the options, but an older one that has waited for an approval cannot.
+      if (codeOf(error) !== "needs_agent") {
+        bus.warn(`The session ${JSON.stringify(key)} could not be resumed: ${messageOf(error)}`);
+        return [];
+      }
+      if (agents.isCustom(agentId)) return resumeSession(address);
     }
+    heldBack.getOrInsert(agentId, new Map()).set(key, address);
+    bus.warn(`The session ${JSON.stringify(key)} will resume once runtime.agent("${agentId}", options) is called.`);
     return [];
   }
 

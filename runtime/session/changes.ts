@@ -1,6 +1,7 @@
 // What a host can do to a session between two runs. Each is done under the lease, in its turn.
 import { ABORTED } from "../../machines/ending.ts";
 import { currentBranch } from "../context/conversation.ts";
+import type { AskedApproval } from "../stores/approvals.ts";
 import type { Change } from "./driver.ts";
 import { hasRecorded } from "./entries.ts";
 import { appendedEntry, type BranchMark } from "./host-entries.ts";
@@ -20,10 +21,10 @@ export async function makeChange(session: LiveSession, change: Change): Promise<
     case "branch":
       return branchTo(session, change.entryId);
     case "reset":
-      await session.refuseApprovals(() => addBacklog(session));
+      await refuseCalls(session);
       return record.restart(await workspaceRoot(session));
     case "delete":
-      await session.refuseApprovals(() => addBacklog(session));
+      await refuseCalls(session);
       await record.forget();
       await record.store.erase(record.lease);
       await session.agent.toolbox.closeSession(record.key, { erase: true });
@@ -37,10 +38,11 @@ export async function makeChange(session: LiveSession, change: Change): Promise<
 export async function branchTo(session: LiveSession, entryId: string | null, mark?: BranchMark): Promise<void> {
   const entries = await session.record.branch(entryId, await workspaceRoot(session), mark);
   const kept = new Set(currentBranch(entries).map(({ id }) => id));
-  await session.refuseApprovals(
-    () => addBacklog(session),
-    (approval) => !kept.has(approval.entryId),
-  );
+  await refuseCalls(session, (approval) => !kept.has(approval.entryId));
+}
+
+function refuseCalls(session: LiveSession, which = (_approval: AskedApproval) => true): Promise<void> {
+  return session.parked.refuse(which, () => addBacklog(session));
 }
 
 export async function openTranscript(session: LiveSession): Promise<void> {

@@ -16,11 +16,19 @@ export interface DeliveryEnds {
   warn(text: string): void;
 }
 
+/** A store that is only slow must not keep a reply back for ever. */
+const MAX_CHECKS = 3;
+
 type DeliveryStep = Step<DeliveryContext, DeliveryEvent>;
 
 async function offer(ends: DeliveryEnds, { context, signal }: DeliveryStep): Promise<DeliveryEvent> {
-  const checking = ends.checkLease?.(context.taken);
-  if (checking) await checking.then(() => signal.throwIfAborted());
+  // The process may stand still during the check too.
+  for (let checks = 0; checks < MAX_CHECKS; checks++) {
+    const checking = ends.checkLease?.(context.taken);
+    if (!checking) break;
+    await checking;
+    signal.throwIfAborted();
+  }
   await callHost("onBlockReply", () => ends.onBlockReply(context.taken), signal);
   return { type: "reply.taken" };
 }

@@ -2,7 +2,9 @@
 import { ABORTED } from "../../machines/ending.ts";
 import type { OperationInput } from "../../machines/session/operation.ts";
 import type { SessionContext, SessionEvent } from "../../machines/session/setup.ts";
+import { KeyedMutex } from "../async/keyed-mutex.ts";
 import { ReactorError } from "../config/error.ts";
+import type { StoredRun } from "../stores/stores.ts";
 import type { LiveSession } from "./live-session.ts";
 import { begunRuns } from "./resumption.ts";
 import type { Step } from "./task.ts";
@@ -12,6 +14,9 @@ type SessionStep = Step<SessionContext, SessionEvent>;
 export interface Operation extends Pick<PromiseWithResolvers<void>, "resolve" | "reject"> {
   work(): Promise<unknown>;
 }
+
+/** One reading at a time in a session: an older one would bring back a run that a newer one has seen to its end. */
+const reading = new KeyedMutex<LiveSession>();
 
 export async function acquire({ record }: LiveSession, { signal }: SessionStep): Promise<SessionEvent> {
   return { type: "lease.acquired", changed: await record.acquire(signal) };
@@ -34,14 +39,17 @@ export async function perform(operation: Operation, _step: Step<OperationInput, 
 }
 
 /** Adds the stored runs that are not settled, ahead of any message sent since. */
-export async function addBacklog(session: LiveSession): Promise<void> {
-  if (session.host.loadBacklog) return session.host.loadBacklog(session.address);
+export function addBacklog(session: LiveSession): Promise<void> {
+  return session.host.loadBacklog?.(session.address) ?? reading.run(session, () => addPending(session));
+}
+
+async function addPending(session: LiveSession): Promise<void> {
   const { store, lease } = session.record;
   // One that ends while the store is being read must not be taken for one that was left behind.
   const admitted = new Set(session.runs.filter((run) => run.isAdmitted).map(({ request }) => request.id));
   const pending = await store.inbox.pending(lease);
   const { agent, isDeleting } = session;
-  if (!agent.isCustom && pending.some(({ request, result }) => request.needsAgent && !result)) {
+  if (!agent.isCustom && pending.some(needsAgent)) {
     if (isDeleting) return;
     const remedy = `Call runtime.agent(${JSON.stringify(agent.id)}, options) first, or delete the session.`;
     throw new ReactorError("needs_agent", `The session has runs to finish that need its agent's options. ${remedy}`);
@@ -54,4 +62,9 @@ export async function addBacklog(session: LiveSession): Promise<void> {
     if (isDeleting) run?.stop(ABORTED);
   }
   await session.parked.endThoseGone();
+}
+
+/** One that has ended, or was aborted while it waited for an approval, calls no model and no tool. */
+function needsAgent({ request, result, approvals }: StoredRun): boolean {
+  return request.needsAgent === true && !result && !approvals?.some(({ decision }) => decision?.aborted);
 }

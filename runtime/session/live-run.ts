@@ -67,7 +67,7 @@ export class LiveRun {
   /** The answer chart's latest, which outlives that actor. */
   answer?: AnswerContext;
   /** The run that answered this one's message. */
-  mergedInto?: { readonly result?: RunResult };
+  mergedInto?: { readonly request: RunRequest; readonly result?: RunResult };
   result?: RunResult;
   #isResultStored = false;
 

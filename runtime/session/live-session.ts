@@ -9,7 +9,6 @@ import type { CompactResult, Run } from "../api.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
 import type { Conversation } from "../context/conversation.ts";
 import type { Mirrored } from "../pi/agent-session.ts";
-import type { AskedApproval } from "../stores/approvals.ts";
 import type { RunRequest, RunResult } from "../stores/run.ts";
 import type { SessionAddress, StoredRun } from "../stores/stores.ts";
 import type { SessionLogic } from "./actors.ts";
@@ -20,7 +19,7 @@ import { endedRun, refusedRun } from "./ended-run.ts";
 import { isBackground, type Lanes } from "./lanes.ts";
 import { addBacklog, type Operation } from "./leasing.ts";
 import { LiveRun } from "./live-run.ts";
-import { ParkedRuns } from "./parked-runs.ts";
+import { type Parked, ParkedRuns } from "./parked-runs.ts";
 import { isSameMessage, originOf, otherMessage } from "./request.ts";
 import { compactResultOf } from "./result.ts";
 import { RunFeed, sessionIdOf } from "./run-feed.ts";
@@ -38,13 +37,15 @@ export interface SessionHost extends DriverHost {
   onActor(actor: AnyActorRef): void;
   /** Told when `isBusy` changes. */
   onActivity(session: LiveSession): void;
+  /** Told when one more of its runs is parked. */
+  watch(session: LiveSession): void;
 }
 
 export class LiveSession implements SessionDriver {
   readonly address: SessionAddress;
   readonly host: SessionHost;
   readonly record: SessionRecord;
-  readonly parked: ParkedRuns;
+  readonly parked = new ParkedRuns(this);
   /** Serves the runs that come with no bindings. */
   agent: AgentServices;
   /** There is none while the session only waits for approvals. */
@@ -64,7 +65,6 @@ export class LiveSession implements SessionDriver {
     this.agent = agent;
     this.host = host;
     this.record = new SessionRecord(address.key, host.stores.session(address));
-    this.parked = new ParkedRuns(this.record.store.inbox);
   }
 
   get state(): SessionState {
@@ -93,10 +93,14 @@ export class LiveSession implements SessionDriver {
 
   send(request: RunRequest, bindings: Bindings): Run {
     const { address, host } = this;
-    const same = this.#find(request.id) ?? this.parked.get(request.id);
+    const parked = this.parked.get(request.id);
+    const same = this.#find(request.id) ?? parked;
     if (same && !isSameMessage(same.request, request))
       return refusedRun(request, address, host.bus, otherMessage(request));
-    if (this.parked.get(request.id)?.awaitsResume) this.#resumeWith(request.id, bindings);
+    if (parked && !parked.waitsFor) {
+      parked.bindings = { ...parked.bindings, ...bindings };
+      this.parked.resume(parked);
+    }
     if (same && !same.feed.hasEnded) return same.feed.run;
     const { cap } = bindings.agent.config.messages.queue;
     // A subagent's report cannot be sent again later, and their number is limited where they start.
@@ -119,7 +123,7 @@ export class LiveSession implements SessionDriver {
   async abort(): Promise<void> {
     const open = this.#open;
     for (const run of open) run.stop(ABORTED);
-    await Promise.all([...open.map(({ feed }) => feed.run.result), this.refuseApprovals(() => this.resume())]);
+    await Promise.all([...open.map(({ feed }) => feed.run.result), this.parked.abortAll()]);
   }
 
   change(change: Change): Promise<void> {
@@ -160,8 +164,14 @@ export class LiveSession implements SessionDriver {
     if (known) return known;
     const feed = this.#feedFor(request);
     feed.accepted.resolve();
-    this.parked.set(request.id, { request, feed, bindings: {}, awaitsResume: !parked });
+    this.park({ request, feed, bindings: {}, waitsFor: parked && request.id });
     return feed.run;
+  }
+
+  park(parked: Parked): void {
+    this.parked.set(parked.request.id, parked);
+    if (this.#isSuspended) this.#follower.afterRelease(() => this.parked.endAll(SUSPENDED));
+    else this.host.watch(this);
   }
 
   /** Stops every run, and any that is sent from now on, for the next `resume()` to go on with. */
@@ -203,7 +213,7 @@ export class LiveSession implements SessionDriver {
     this.parked.delete(request.id);
     const run = this.#create(request, { ...parked?.bindings, agent: this.agent }, parked?.feed);
     run.stored = stored;
-    return this.#start(run, backlog);
+    return this.#start(run, backlog, parked?.isAborted);
   }
 
   /** Adds a run that a cluster's sender has stored. With `earlier`, a worker has had it before. */
@@ -246,6 +256,10 @@ export class LiveSession implements SessionDriver {
     this.#follower.show(run);
   }
 
+  showRest(feed: RunFeed): void {
+    this.#follower.showRest(feed);
+  }
+
   /** Its actor has ended. */
   remove(run: LiveRun): void {
     this.#runs.delete(run.id);
@@ -265,16 +279,6 @@ export class LiveSession implements SessionDriver {
       const stored = this.actor?.getSnapshot().matches("holding") ? append() : this.operate(append);
       stored.catch((error) => this.host.bus.warn(`An extension's entry was not stored: ${messageOf(error)}`));
     });
-  }
-
-  /** Refuses the calls that wait for approval, and resolves once their runs have ended. */
-  async refuseApprovals(resume: () => Promise<unknown>, which = (_approval: AskedApproval) => true): Promise<void> {
-    const { approvals } = this.host.stores;
-    const waiting = (await approvals.waiting(this.address)).filter(which);
-    if (waiting.length === 0) return;
-    await Promise.all(waiting.map(({ id }) => approvals.decide(id, { approved: false, aborted: true })));
-    await resume();
-    await Promise.all(waiting.map(({ origin }) => this.#find(origin.runId)?.feed.run.result));
   }
 
   get #queue(): Queue {
@@ -297,30 +301,20 @@ export class LiveSession implements SessionDriver {
 
   #feedFor(request: RunRequest, agent = this.agent): RunFeed {
     const feed = new RunFeed(originOf(agent.id, this.address.key, request), this.host.bus, () => {
-      if (this.parked.get(request.id)?.feed !== feed) return this.runs.find((run) => run.feed === feed)?.stop(ABORTED);
-      if (this.parked.get(request.id)?.awaitsResume)
-        return this.#resumeWith(request.id, { signal: AbortSignal.abort() });
-      this.refuseApprovals(
-        () => this.resume(),
-        ({ origin }) => origin.runId === request.id,
-      ).catch((error) => feed.warn(`The run was not aborted: ${messageOf(error)}`));
+      const parked = this.parked.get(request.id);
+      if (parked?.feed === feed) this.parked.abort(parked);
+      else this.runs.find((run) => run.feed === feed)?.stop(ABORTED);
     });
     return feed;
   }
 
-  #resumeWith(runId: string, bindings: Omit<Bindings, "agent">): void {
-    const parked = this.parked.get(runId);
-    if (!parked) return;
-    this.parked.set(runId, { ...parked, bindings: { ...parked.bindings, ...bindings } });
-    this.resume().catch((error) => parked.feed.warn(`The run was not resumed: ${messageOf(error)}`));
-  }
-
-  #start(run: LiveRun, backlog?: QueueEntry["backlog"]): LiveRun {
+  #start(run: LiveRun, backlog?: QueueEntry["backlog"], isAborted = false): LiveRun {
     const { request, feed, bindings } = run;
     const kind = isBackground(request) ? "background" : (request.trigger ?? "user") === "user" ? "user" : "other";
     run.cameMidRun = this.#open.length > 0;
     this.#runs.set(run.id, run);
     this.#send({ type: "run.added", kind, backlog, input: run.input });
+    if (isAborted) run.stop(ABORTED);
     if (this.#isSuspended) run.stop(SUSPENDED);
     if (bindings.signal) feed.abortOn(bindings.signal);
     return run;

@@ -7,6 +7,7 @@ import { messageOf, ReactorError } from "../config/error.ts";
 import type { LiveRun } from "./live-run.ts";
 import type { LiveSession } from "./live-session.ts";
 import { resultFor } from "./recording.ts";
+import type { RunFeed } from "./run-feed.ts";
 
 type RunSnapshot = SnapshotFrom<typeof runMachine>;
 
@@ -14,6 +15,8 @@ export class RunFollower {
   readonly #session: LiveSession;
   /** The run that has the turn, and the state that the host last heard of. */
   #shown?: { readonly run: LiveRun; state?: SessionState };
+  /** The host last heard that the session awaits an approval. */
+  #showsWaiting = false;
   readonly #afterRelease: (() => void)[] = [];
 
   constructor(session: LiveSession) {
@@ -50,6 +53,13 @@ export class RunFollower {
     else this.#enter(state);
   }
 
+  /** Tells the host if that was the last run to await an approval, and it has ended with no turn here. */
+  showRest(feed: RunFeed): void {
+    if (!this.#showsWaiting || this.#session.state !== "idle") return;
+    this.#showsWaiting = false;
+    feed.emit({ type: "state", state: "idle" });
+  }
+
   /** Runs `settle` outside the charts' steps, and once the lease is back if it is being given back. */
   afterRelease(settle: () => void): void {
     this.#afterRelease.push(settle);
@@ -76,9 +86,12 @@ export class RunFollower {
     if (status === "done" || isReported || value === "owing") this.#end(run);
   }
 
-  #park({ request, feed, bindings: { agent: _agent, ...bindings } }: LiveRun, { context }: RunSnapshot): void {
+  #park(run: LiveRun, { context }: RunSnapshot): void {
     const session = this.#session;
-    session.parked.set(request.id, { request, feed, bindings });
+    const { request, feed, mergedInto = run } = run;
+    const { agent: _agent, ...bindings } = run.bindings;
+    session.park({ request, feed, bindings, waitsFor: mergedInto.request.id });
+    this.#showsWaiting = true;
     if (context.ending?.status === "aborted") queueMicrotask(feed.run.abort);
     // A decision may have come while the run was still on its way here.
     else queueMicrotask(() => session.host.onParked?.(session.address, request.id));
@@ -98,6 +111,7 @@ export class RunFollower {
     const result = run.result ?? resultFor(run, ABORTED);
     feed.hasEnded = true;
     this.#session.remember(result);
+    this.showRest(feed);
     this.afterRelease(() => feed.end(result));
   }
 
@@ -115,6 +129,7 @@ export class RunFollower {
     const state =
       this.#session.parked.awaitApproval || shown?.state === "awaitingApproval" ? "awaitingApproval" : "idle";
     this.#shown = undefined;
+    if (shown) this.#showsWaiting = state !== "idle";
     if (shown && shown.state !== state) shown.run.feed.emit({ type: "state", state });
   }
 }

@@ -6,6 +6,7 @@ import type { Config } from "../config/schema.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import { sessionLogic } from "./actors.ts";
 import type { AgentServices } from "./agent-services.ts";
+import { DecisionWatch } from "./decision-watch.ts";
 import type { DriverHost, SessionDrivers } from "./driver.ts";
 import { Inspection } from "./inspection.ts";
 import { Lanes } from "./lanes.ts";
@@ -24,6 +25,7 @@ export class WarmSessions implements SessionDrivers {
   readonly #host: SessionHost;
   readonly #limits: Config["session"];
   readonly #inspection: Inspection;
+  readonly #decisions: DecisionWatch;
   /** Keeps the process alive while any session is busy. */
   readonly #keepAlive = setInterval(() => {}, MAX_TIMER_MS).unref();
   #sweeper?: NodeJS.Timeout;
@@ -34,12 +36,16 @@ export class WarmSessions implements SessionDrivers {
   constructor(host: DriverHost, limits: Config["session"]) {
     this.#limits = limits;
     this.#inspection = new Inspection(host.bus, () => this.#sessions.flatMap(({ actor }) => actor ?? []));
+    this.#decisions = new DecisionWatch(host.stores.approvals, (session) => {
+      if (this.#parked.get(idOf(session.address)) === session) this.#parked.delete(idOf(session.address));
+    });
     this.#host = {
       ...host,
       logic: sessionLogic(host.charts),
       lanes: new Lanes(),
       onActor: (actor) => this.#inspection.add(actor),
       onActivity: (session) => this.#noteActivity(session),
+      watch: (session) => this.#decisions.add(session),
     };
   }
 
@@ -81,6 +87,8 @@ export class WarmSessions implements SessionDrivers {
     const deadline = setTimeout(suspend, Math.min(timeoutMs, MAX_TIMER_MS));
     await this.#untilIdle();
     clearTimeout(deadline);
+    this.#suspended = true;
+    this.#decisions.close();
     await Promise.all(this.#sessions.map(({ address }) => this.discard(address)));
     // An extension may write as it shuts down.
     await this.#untilIdle();

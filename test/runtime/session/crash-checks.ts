@@ -61,7 +61,10 @@ function checkReplies(facts: any[]) {
   for (const { stopped, offered, text, pid } of facts) {
     if (stopped) for (const [id, host] of offeredBy) if (host === pid) offeredBy.delete(id);
     if (!offered) continue;
-    expect(offeredBy.has(offered), `only a kill or a freeze puts ${offered} in doubt`).toBe(false);
+    if (offeredBy.has(offered)) {
+      const story = facts.filter((fact) => fact.stopped || fact.offered === offered);
+      expect.fail(`Only a kill or a freeze may put a reply in doubt: ${JSON.stringify(story)}`);
+    }
     offeredBy.set(offered, pid);
     const [runId, seq] = offered.split(":");
     const texts = heard.get(runId) ?? [];
