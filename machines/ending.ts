@@ -9,7 +9,7 @@ export interface Failed {
   readonly userMessage?: string;
 }
 
-/** How a run's turn in its session ends. After `suspended` and `awaitingApproval` it will have another. */
+/** How a run's turn ends. It will have another after `awaitingApproval`, and after `suspended`, which `close()` causes. */
 export type Ending =
   | { readonly status: "done" | "suspended" | "awaitingApproval" }
   /** With `interrupted`, a later message stopped it, and that message's run is to answer both. */

@@ -23,7 +23,7 @@ const SESSION_STATES = [
 
 export type SessionState = (typeof SESSION_STATES)[number];
 
-/** The states that go by another's name. Any other that is not listed above is `idle`. */
+/** The answer's `ended` and `stopped` and two of the run's go by another's name. Any other that is not listed above is `idle`. */
 const NAMES = new Map<string, SessionState>([
   ...SESSION_STATES.map((state) => [state, state] as const),
   ["ended", "delivering"],

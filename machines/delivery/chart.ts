@@ -31,7 +31,9 @@ export type DeliveryEvent =
   | { type: "replies.found"; count: number; confirmed: number }
   | { type: "reply.taken" }
   | { type: "replies.confirmed"; count: number }
+  /** From the run, as it stops its work. */
   | { type: "pause" }
+  /** From the run, when it has a turn in which to offer what is stored. */
   | { type: "resume" }
   | { type: "run.ended"; owesReplies: boolean }
   | { type: "result.taken" }
@@ -40,7 +42,10 @@ export type DeliveryEvent =
   | { type: "postpone" }
   | Fault;
 
-/** What the delivery tells its run. A `fault` is the store's: the host's own wait in the context until the run looks. */
+/**
+ * What the delivery tells its run. It sends only the store's faults. A failure of onBlockReply is kept in the context,
+ * and fails the run when that next waits for its replies: before a tool, and in `delivering`.
+ */
 export type DeliveryNews = { type: "delivery.postponed"; willRetry: boolean } | { type: "delivery.due" } | Fault;
 
 /** After this many, what is owed stays in the store for `resume()`, or for the session to be loaded again. */
@@ -115,7 +120,9 @@ export const deliveryMachine = setup({
     },
 
     offering: {
-      description: "Awaits onBlockReply for the next reply. A crash here leaves that one reply in doubt.",
+      description:
+        "Awaits onBlockReply for the next reply. After a crash or a lost lease here or in `confirming`, that one " +
+        "reply is offered again, under the same id.",
       invoke: { src: "offer", input },
       after: {
         callbackLimit: {

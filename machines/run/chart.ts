@@ -15,13 +15,23 @@ const UNLESS_STOPPED = {
 
 /**
  * One message, from `send` until the host has its replies and its result. Its children are the answer
- * (../answer/chart.ts), while the model works, and the delivery (../delivery/chart.ts), all along.
+ * (../answer/chart.ts), while the model works, and the delivery (../delivery/chart.ts), all along. The host is the
+ * program that uses the library.
  *
  * What a crash costs depends on what is stored by then:
  *
  *   before `accepting` ends   nothing is promised. The host sends it again, and the same `messageId` is the same run
- *   until `recording` ends    the run is spawned again, and `recovering` reads from the transcript how far it had got
+ *   until `recording` ends    the run is spawned again, and `recovering` reads from the transcript how far it had got.
+ *                             The model is asked to go on from the stored replies. A tool whose start was stored is not
+ *                             run again: the model is told that its outcome is unknown. Other calls are made, or asked
+ *                             about, as if for the first time
+ *   while it is `parked`      nothing: it is only rows
  *   until it is `settled`     it is spawned again with its result, and `redelivering` offers what was not confirmed
+ *
+ * A lost lease is a crash that the process lives to see: it goes by `abandoning`, and the next holder does as above.
+ *
+ * The promise `run.result` resolves as `settling` calls onResult, at `owing`, or in any final state but `parked`, which
+ * leaves it pending. In `leftInStore` it may say `suspended` or `lease_lost`, and onResult gets the true result later.
  */
 export const runMachine = runSetup.createMachine({
   id: "run",
@@ -29,7 +39,7 @@ export const runMachine = runSetup.createMachine({
     ...input,
     crashes: 0,
     resumable: true,
-    hasLane: false,
+    needsLane: false,
     hasResult: false,
     owesReplies: false,
     isClosing: false,
@@ -49,17 +59,17 @@ export const runMachine = runSetup.createMachine({
   },
   initial: "awaitingLease",
   on: {
-    // A state that cannot be left at once only notes why the run is to stop.
+    // An abort, an interrupt or `close()`. A state that cannot be left at once only notes why the run is to stop.
     stop: { actions: "noteEnding" },
     deadline: { actions: "noteEnding" },
     "delivery.due": { actions: assign({ retry: "due" }) },
-    // The message stays in the store, and how its run ends under the next holder is what counts.
+    // A write has found the lease gone. The session passes that on to all its runs, this one too, as `lease.lost`.
     fault: { guard: "isLeaseLost", actions: "reportLostLease" },
     "lease.lost": { target: ".abandoning", actions: "noteEnding" },
   },
   states: {
     awaitingLease: {
-      description: "For the session's lease, without which nothing is stored.",
+      description: "For the lease, without which nothing is stored. A retry comes back here, with its result.",
       ...UNLESS_STOPPED,
       on: {
         "lease.held": [
@@ -82,7 +92,7 @@ export const runMachine = runSetup.createMachine({
       on: {
         "message.transformed": "accepting",
         fault: { target: "refused", actions: "noteEnding" },
-        // Storing it will fail.
+        // It goes on to `accepting`, whose write fails, and is refused.
         "lease.lost": {},
       },
     },
@@ -93,12 +103,13 @@ export const runMachine = runSetup.createMachine({
       on: {
         "message.accepted": { target: "accepted", actions: "noteAccepted" },
         fault: { target: "refused", actions: "noteEnding" },
-        // The write itself says whether it came in time.
+        // If the write came in time, the message is accepted and left to the next holder. If not, it is refused.
         "lease.lost": { actions: "noteEnding" },
       },
     },
 
     accepted: {
+      description: "A message that was already stored goes on from where its run stands.",
       always: [
         { guard: "isSettled", target: "settled" },
         { guard: "awaitsDecision", target: "parked" },
@@ -107,7 +118,7 @@ export const runMachine = runSetup.createMachine({
     },
 
     queued: {
-      description: "Waits for its turn, unless the run under way takes its message in.",
+      description: "Waits for its turn. In the modes `collect` and `steer`, the run under way may take its message in.",
       entry: "joinQueue",
       always: [
         { guard: and(["isStopped", "hasResult"]), target: "settling" },
@@ -124,11 +135,12 @@ export const runMachine = runSetup.createMachine({
     },
 
     merged: {
-      description: "Another run answers this message along with its own, and its result will be this one's too.",
+      description:
+        "Another run answers this message along with its own, and this one ends or is parked as that one does.",
       always: { guard: "isStopped", target: "recording" },
       on: {
-        "host.ended": [
-          { guard: "hostAwaitsApproval", target: "parked" },
+        "merge.ended": [
+          { guard: "waitsWithOtherRun", target: "parked" },
           { target: "recording", actions: "noteEnding" },
         ],
       },
@@ -160,7 +172,7 @@ export const runMachine = runSetup.createMachine({
               on: { "pause.ended": "ready" },
             },
             ready: {
-              always: [{ guard: "hasLane", target: "awaitingLane" }, { target: "starting" }],
+              always: [{ guard: "needsLane", target: "awaitingLane" }, { target: "starting" }],
             },
             awaitingLane: {
               description: "Waits for a place among the runs of all sessions.",
@@ -171,12 +183,12 @@ export const runMachine = runSetup.createMachine({
               always: [{ guard: "wasFound", target: "recovering" }, { target: "storingMessage" }],
             },
             recovering: {
-              description: "Counts a start, and reads how far an earlier process had got.",
+              description: "Counts a start, and reads how far it had got before a crash, a `close()` or an approval.",
               invoke: { src: "recover", input },
               on: {
                 "run.recovered": [
                   { guard: "hadEnded", target: "#recording", actions: "noteEnding" },
-                  { guard: "hostAwaitsApproval", target: "#awaitingApproval" },
+                  { guard: "waitsWithOtherRun", target: "#awaitingApproval" },
                   { guard: "cannotResume", target: "#recording", actions: { type: "end", params: ABORTED } },
                   { guard: "keepsCrashing", target: "#recording", actions: "giveUp" },
                   { guard: "wasAnswered", target: "#delivering", actions: { type: "end", params: DONE } },
@@ -225,11 +237,13 @@ export const runMachine = runSetup.createMachine({
 
     awaitingApproval: {
       id: "awaitingApproval",
-      description: "Stores what is asked, and gives up its turn and its lane.",
+      description: "Stores what is asked, takes its start back and gives up its lane. The waiting is done in `parked`.",
       entry: { type: "end", params: { status: "awaitingApproval" } },
       invoke: { src: "askApproval", input },
       on: {
         "approvals.stored": "parked",
+        // The time limit begins afresh after the decision.
+        deadline: {},
         fault: [
           { guard: "isLeaseLost", actions: "reportLostLease" },
           { target: "recording", actions: "noteEnding" },
@@ -239,7 +253,9 @@ export const runMachine = runSetup.createMachine({
 
     recording: {
       id: "recording",
-      description: "Stops the work and the offering, keeps in the transcript what the user saw, and stores the result.",
+      description:
+        "Stops the work, keeps in the transcript what the user saw, and stores the result. Replies that were not " +
+        "offered are dropped after an abort, and still owed after a failure. A suspended run stores no result.",
       invoke: { src: "record", input },
       on: {
         "run.recorded": [
@@ -254,7 +270,7 @@ export const runMachine = runSetup.createMachine({
     },
 
     redelivering: {
-      description: "It has ended before. In a turn of its own it offers the replies that are owed, and calls no model.",
+      description: "It has its result. In a turn of its own it offers the replies that are owed, and calls no model.",
       tags: "turn",
       invoke: { src: "redeliver", input },
       always: { guard: "isStopped", target: "settling" },
@@ -305,22 +321,24 @@ export const runMachine = runSetup.createMachine({
     },
 
     abandoning: {
-      description: "Stops the work, and writes nothing.",
+      description: "The lease is lost, or a chart has thrown. Stops the work, and writes nothing.",
       invoke: { src: "stopWork", input },
-      on: { "work.stopped": "leftInStore", "lease.lost": {} },
+      on: { "work.stopped": { target: "leftInStore", actions: "leaveQueue" }, "lease.lost": {} },
     },
 
     refused: { id: "refused", type: "final", description: "The message was not stored, and `accepted` rejects." },
     parked: {
       type: "final",
       entry: "leaveQueue",
-      description: "Waits for a decision with no actor, timer or lease. The decision puts it back in the backlog.",
+      description:
+        "Waits with no actor, timer or lease, while the session answers others. Once every call is decided or has " +
+        "expired, it is backlog again. An abort, a reset or a deletion is stored as a refusal, and it ends as aborted.",
     },
     leftInStore: {
       type: "final",
       description: "Not settled: whoever next loads the session's backlog goes on with it.",
     },
-    settled: { type: "final" },
+    settled: { type: "final", description: "The store says that nothing is owed, so it is never taken up again." },
   },
 });
 

@@ -5,7 +5,10 @@ import type { Ending } from "../ending.ts";
 import type { SessionNews } from "../session/queue.ts";
 import type { Bound } from "../task.ts";
 
-/** A message whose run was started this often and never ended is taken to be what kills the process. */
+/**
+ * A start is stored as a run takes its turn, and taken back as it gives that up, so each one that is left was a crash
+ * or a lost lease. A message with this many is taken to be what kills the process.
+ */
 export const MAX_STARTS = 4;
 
 export interface RunInput extends Bound {
@@ -23,7 +26,7 @@ export interface RunInput extends Bound {
 
 /** What the store has of the message, once it has been accepted. */
 export interface Accepted {
-  /** How far the run had got, if it was there already: it outlived a process, or was sent twice. */
+  /** Set if it was there already. It is `waiting` for its turn, has `begun` that, or has `ended` and is not settled. */
   readonly found?: "waiting" | "begun" | "awaitingApproval" | "ended" | "settled";
   /** How often it was started by a process that then died. */
   readonly crashes: number;
@@ -31,7 +34,8 @@ export interface Accepted {
   readonly resumable: boolean;
   /** Its queue mode, where that has anything to act on. */
   readonly mode?: "collect" | "interrupt";
-  readonly hasLane: boolean;
+  /** Only so many runs of its kind may go at once. */
+  readonly needsLane: boolean;
 }
 
 export interface RunContext extends RunInput, Accepted {
@@ -40,7 +44,9 @@ export interface RunContext extends RunInput, Accepted {
   readonly hasResult: boolean;
   /** The replies that the host has not taken are to be offered again. */
   readonly owesReplies: boolean;
+  /** Of its delivery. */
   readonly retry?: "planned" | "due";
+  /** The runtime's `close()` has run out of time. */
   readonly isClosing: boolean;
 }
 
@@ -51,7 +57,7 @@ export type Progress =
   | { progress: "answered"; isDelivered: boolean }
   /** It had ended, or the run that answered it along with its own had, and only its result was not stored. */
   | { progress: "ended"; ending: Ending }
-  /** The run that took its message in waits for an approval. */
+  /** The run that took its message in waits for an approval, or has yet to go on after it. */
   | { progress: "awaitingApproval" };
 
 export type RunEvent =

@@ -60,12 +60,12 @@ export const runSetup = setup({
     /** A run that was given up on has used its starts, and gets as many again for its result. */
     resultKeepsCrashing: ({ context }) => context.hasResult && context.crashes >= 2 * MAX_STARTS,
     collects: ({ context }) => context.mode === "collect",
-    hasLane: ({ context }) => context.hasLane,
+    needsLane: ({ context }) => context.needsLane,
     wasFound: ({ context }) => context.found !== undefined,
 
     hadEnded: ({ event }) => progressOf(event)?.progress === "ended",
-    hostAwaitsApproval: ({ event }) =>
-      event.type === "host.ended"
+    waitsWithOtherRun: ({ event }) =>
+      event.type === "merge.ended"
         ? event.ending.status === "awaitingApproval"
         : progressOf(event)?.progress === "awaitingApproval",
     cannotResume: ({ context }) => !context.resumable,

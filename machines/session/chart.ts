@@ -7,8 +7,12 @@ import { sessionSetup } from "./setup.ts";
  * One conversation. It holds the lease, which is the right to write the session's store, and the queue, and has a child
  * actor for each run (../run/chart.ts) and each operation. One of them has its turn at a time.
  *
- * No actor is stored. After a crash the next holder of the lease, in this process or another, reads the runs that are not
- * settled and spawns each again, ahead of any new message.
+ * No actor is stored. After a crash nothing happens until some process wants the session: for `resume()`, a message, an
+ * operation or a decision. That one reads the backlog, which is the runs that are not settled, and spawns each again
+ * ahead of any new message.
+ *
+ * A lease passes on when its holder has died or stood still. Nobody is told: each write checks it, the start of a tool
+ * too, and the first that fails brings `lease.lost`.
  */
 export const sessionMachine = sessionSetup.createMachine({
   id: "session",
@@ -40,9 +44,11 @@ export const sessionMachine = sessionSetup.createMachine({
     "entry.dequeued": { actions: "dequeue" },
     "entry.owing": { actions: "noteOwing" },
     "entry.due": { actions: "moveToBacklog" },
+    // From the run under way, as it takes waiting messages in.
     "runs.merged": { actions: "merge" },
     "xstate.done.actor.*": { actions: "forgetEntry" },
     "xstate.error.actor.*": { actions: "forgetEntry" },
+    // The runtime's `close()` has run out of time. Runs stop, and stay in the store.
     suspend: { actions: "suspendAll" },
   },
   states: {
@@ -53,7 +59,7 @@ export const sessionMachine = sessionSetup.createMachine({
     },
 
     acquiring: {
-      description: "Waits until no live process holds the session.",
+      description: "Waits until the session's holder, if any, gives it back, dies or stands still.",
       invoke: { src: "acquire", input },
       always: { guard: "isLeaseUnwanted", target: "releasing" },
       on: {

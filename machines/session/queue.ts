@@ -32,7 +32,7 @@ export type SessionNews =
   | { type: "turn.granted" }
   | { type: "merged" }
   /** The run that it was merged into has had its turn. */
-  | { type: "host.ended"; ending: Ending }
+  | { type: "merge.ended"; ending: Ending }
   | { type: "delivery.due" }
   /** Another process has had the session, so the store knows better what is owed. */
   | { type: "superseded" }

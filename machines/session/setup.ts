@@ -35,6 +35,7 @@ export type SessionEvent =
   | ({ type: "run.found"; id: string } & Pick<QueueEntry, "backlog">)
   | { type: "operation.added"; kind: "operation" | "delete"; input: OperationInput }
   | { type: "runs.merged"; ids: readonly string[]; into: string }
+  /** With `changed`, another process may have written the session since this one last held it. */
   | { type: "lease.acquired"; changed: boolean }
   | { type: "backlog.loaded" }
   | { type: "lease.released" }
@@ -136,7 +137,7 @@ export const sessionSetup = setup({
       assertEvent(event, "entry.dequeued");
       const merged = queue.filter(({ mergedInto }) => mergedInto === event.id).map(({ id }) => id);
       enqueue.assign({ queue: update(queue, [event.id], { status: "aside" }) });
-      if (event.ending) tell(enqueue, merged, { type: "host.ended", ending: event.ending });
+      if (event.ending) tell(enqueue, merged, { type: "merge.ended", ending: event.ending });
     }),
     noteOwing: assign(({ context: { queue }, event }) => {
       assertEvent(event, "entry.owing");

@@ -61,7 +61,7 @@ export async function accept(run: LiveRun, _step: RunStep): Promise<RunEvent> {
     crashes,
     resumable: run.request.resumable,
     mode: mode === "interrupt" || (mode === "collect" && run.cameMidRun) ? mode : undefined,
-    hasLane: run.slot !== undefined,
+    needsLane: run.slot !== undefined,
     owesReplies: run.result !== undefined && !bindings.onBlockReply && owedReplies(run.result) > 0,
     ending: !run.result && stored?.approvals?.some(({ decision }) => decision?.aborted) ? ABORTED : undefined,
   };

@@ -50,6 +50,8 @@ export async function record(run: LiveRun, { context }: RunStep): Promise<RunEve
   run.result = result;
   if (result.status === "suspended") return { type: "run.recorded", ending, owesReplies: false };
 
+  // A process that has lost the session must neither report to a parent nor abort subagents: the run goes on elsewhere.
+  if (run.request.announce || result.meta.aborted) await record.checkLease().catch(unlessLeaseLost(() => {}));
   if (!run.compaction) await host.afterRun?.(run.request, result);
   // The host is told all the same, and storing it is tried again before the run is settled.
   await run
@@ -59,9 +61,10 @@ export async function record(run: LiveRun, { context }: RunStep): Promise<RunEve
   return { type: "run.recorded", ending, owesReplies: !run.bindings.onBlockReply && owedReplies(result) > 0 };
 }
 
-export async function stopWork(run: LiveRun, { context: { ending = ABORTED } }: RunStep): Promise<RunEvent> {
+export async function stopWork(run: LiveRun, { context }: RunStep): Promise<RunEvent> {
   await windDown(run, ABORTED);
-  run.result ??= resultFor(run, ending);
+  // A result that was not stored is not the run's: the next holder of the lease will give it one.
+  if (!context.hasResult) run.result = resultFor(run, context.ending ?? ABORTED);
   return { type: "work.stopped" };
 }
 

@@ -84,7 +84,10 @@ export class RunMessages {
   rejoin(): void {
     const { conversation } = this.#run.session.record;
     const { id } = this.#run.request;
-    this.#take(({ request }) => this.#isRecorded(request.id) && (answeredBy(conversation, request.id) ?? id) === id);
+    const isItsOwn = (other: string) => this.#isRecorded(other) && (answeredBy(conversation, other) ?? id) === id;
+    // While it waited for an approval, they may have been compacted away.
+    const { merged = [] } = this.#run.stored?.approvals?.at(-1) ?? {};
+    this.#take(({ request }) => merged.includes(request.id) || isItsOwn(request.id));
   }
 
   #isRecorded(runId: string): boolean {

@@ -403,7 +403,7 @@ export class World {
       crashes: row?.starts ?? 0,
       resumable: (row ?? fresh).resumable,
       mode: kind === "collect" || kind === "interrupt" ? kind : undefined,
-      hasLane: kind === "laned",
+      needsLane: kind === "laned",
       owesReplies: row?.result?.owes ?? false,
     };
   }

@@ -61,6 +61,36 @@ test("a process that lost its lease while it waited in approveToolCall does not 
   expect(pay.calls).toHaveLength(1);
 });
 
+test("a subagent that fails after its lease is lost leaves the report to the next holder", async () => {
+  let searches = 0;
+  const lost = gate();
+  const { session, provider, stateDir } = await startBot({
+    steps: [{ toolCalls: [{ name: "sessions_spawn", arguments: { task: "Search" } }] }],
+    respond({ prompt }) {
+      if (!prompt.startsWith("Search")) return "Noted.";
+      return searches++ === 0 ? { error: { status: 400, message: "Bad request." }, gate: lost.opened } : "Found it.";
+    },
+  });
+  await session.send("Delegate").result;
+  await vi.waitFor(() => expect(searches).toBe(1), 10_000);
+  removeLeases(stateDir);
+  lost.open();
+  const report = () => provider.requests.find(({ prompt }) => prompt.startsWith("The subagent"))?.prompt;
+  expect(await vi.waitUntil(report, 10_000)).toContain("Found it.");
+});
+
+test("a result that could not be stored under a lost lease is not passed off as the run's", async () => {
+  const { opened, open } = gate();
+  const { session, provider, stateDir } = await startBot({
+    steps: [{ error: { status: 400, message: "Bad request." }, gate: opened }],
+  });
+  const run = session.send("Hi");
+  await provider.received(1);
+  removeLeases(stateDir);
+  open();
+  expect((await run.result).error?.code).toBe("lease_lost");
+});
+
 test("a call that had not begun at a restart is asked about again and made, with no word of an unknown outcome", async () => {
   const asked = gate();
   const pay = toolNamed("pay");

@@ -1,4 +1,5 @@
 import { expect, test, vi } from "vitest";
+import { deliveryMachine } from "../../../machines/index.ts";
 import { gate, startBot, storedMessages, textsOf, toolNamed, transcriptFiles } from "../../support/bot.ts";
 
 const never = () => new Promise(() => {});
@@ -81,6 +82,22 @@ test("a suspended scheduled run is finished before the messages that waited behi
   await runtime.close({ timeoutMs: 0 });
   expect(await Promise.all((await (await restart()).resume()).map(textsOf))).toEqual([["Job done."], ["Hello."]]);
   expect(storedMessages(transcriptFiles(stateDir)[0])).toHaveLength(4);
+});
+
+test("a merged message ends when a chart of the host's throws in the run that took it in", async () => {
+  const { opened, open } = gate();
+  const hasReplyToOffer = ({ context }: any) => context.stored > 0 && expect.unreachable("The guard is broken.");
+  const { session, provider } = await startBot({
+    tools: [toolNamed("look")],
+    steps: [{ toolCalls: [{ name: "look" }], gate: opened }, "Both."],
+    charts: { delivery: deliveryMachine.provide({ guards: { hasReplyToOffer } }) },
+  });
+  const run = session.send("Look");
+  await provider.received(1);
+  const steering = session.steer("And this");
+  await steering.accepted;
+  open();
+  expect([(await run.result).error?.code, (await steering.result).error?.code]).toEqual(["internal", "internal"]);
 });
 
 test("a send does not overtake a scheduled run in the backlog", async () => {
