@@ -21,6 +21,7 @@ export class Delivery implements DeliveryEnds {
   /** There is none while the run waits for an approval. */
   #actor?: Actor<ReturnType<typeof callersDelivery>>;
   #dropsTheRest = false;
+  #result?: RunResult;
 
   constructor(run: RemoteRun) {
     this.#run = run;
@@ -54,7 +55,7 @@ export class Delivery implements DeliveryEnds {
   async finish(again?: "again"): Promise<void> {
     const run = this.#run;
     if (run.isOwn) await this.offer(again);
-    run.showResult();
+    this.#result ??= run.showResult();
     // Only the runtime's callback outlives a run.
     this.#dropsTheRest ||= run.bindings.onBlockReply !== undefined;
     if (run.isOwn) this.#actor?.send({ type: "run.ended", owesReplies: !this.#dropsTheRest });
@@ -84,7 +85,7 @@ export class Delivery implements DeliveryEnds {
   }
 
   onResult(): unknown {
-    return this.#run.cluster.host.onResult?.(this.#run.result as RunResult);
+    return this.#run.cluster.host.onResult?.(this.#result as RunResult);
   }
 
   /** The worker goes on at the hint. The next reply waits for the write, which a later reading repeats if it fails. */

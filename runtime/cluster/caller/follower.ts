@@ -150,13 +150,14 @@ export class Follower {
   /** The run of a parcel that is about to be opened is only found: the parcel has its events in their order. */
   async #read(opening?: Parcel): Promise<void> {
     if (this.isClosed) return;
-    const scope = this.adopts === "all" ? "all" : this.adopts === "none" ? [] : [...this.#sessions.keys()];
-    const adopted =
-      this.#caller && scope.length > 0 ? await adoptRuns(this.connection.database, this.#caller, scope) : [];
-    for (const key of adopted) this.#changed.add(key.session);
     const changed = new Set(this.#changed);
     this.#changed.clear();
-    const asked = new Set(this.runs.filter((run) => run.isStored && (!run.isParked || changed.has(run.key.session))));
+    const isWanted = (run: RemoteRun) => !run.isParked || changed.has(run.key.session);
+    const scope = this.adopts === "all" ? "all" : [...this.runs.filter(isWanted).map(({ key }) => key.session)];
+    const adopter = this.adopts !== "none" && scope.length > 0 && this.#caller;
+    const adopted = adopter ? await adoptRuns(this.connection.database, adopter, scope) : [];
+    for (const key of adopted) changed.add(key.session);
+    const asked = new Set(this.runs.filter((run) => run.isStored && isWanted(run)));
     const keys = Array.from(asked, ({ key, replies }) => ({ ...key, heard: replies.length }));
     const all = await this.rows.progress([...keys, ...adopted.filter((key) => !this.find(key))]);
     if (this.isClosed) return;
@@ -166,6 +167,7 @@ export class Follower {
       const run = added?.run ?? this.find(progress);
       // One that is being stored, or was added during the reading, waits for the next.
       if (!run || !(asked.delete(run) || added?.isNew || run.isParked)) continue;
+      run.feed.accepted.resolve();
       if (progress.session === opening?.session && progress.id === opening.id) run.follow(progress);
       else run.catchUp(progress);
       if (added?.isNew) this.found$.next(run);

@@ -79,7 +79,6 @@ export class RemoteRun {
     this.isStored = true;
     this.isOwn = isOwn;
     this.feed.quiet = !isOwn;
-    this.feed.accepted.resolve();
     if (changesHands && this.ended) void this.delivery.finish();
     else if (changesHands && this.replies.length > 0) void this.delivery.offer();
   }
@@ -105,7 +104,7 @@ export class RemoteRun {
   catchUp(progress: Progress | undefined): void {
     if (progress) this.follow(progress);
     for (const reply of progress?.replies ?? []) this.#hearReply(reply);
-    this.isParked = Boolean(progress?.approvals.length);
+    this.isParked = progress?.isParked ?? false;
     if (!progress || progress.result) {
       const result = progress?.result ?? this.#resultFor(ABORTED);
       if (this.isOwn && !this.ended) setTimeout(() => this.#end(result), RELAY_GRACE_MS);
@@ -120,7 +119,7 @@ export class RemoteRun {
       for (const { id } of untold) this.#announced.add(id);
       this.cluster.host.onAsked?.(untold);
       if (progress.confirmed < delivery.confirmed) void delivery.confirm(delivery.confirmed);
-      if (this.isParked || (delivery.fault && !progress.refused)) void delivery.offer();
+      if (delivery.fault ? !progress.refused : this.isParked) void delivery.offer();
       if (!progress.wantsText) this.#askForText();
     }
     // It may have been parked just as it was aborted.
@@ -145,11 +144,13 @@ export class RemoteRun {
   }
 
   /** A worker that had no caller to wait for does not know that a delivery failed. */
-  showResult(): void {
+  showResult(): RunResult {
     const { compaction: _compaction, ...result } = this.ended as StoredResult;
     const { fault, confirmed } = this.delivery;
     const error = fault && errorOf(failed(fault.code, fault.message), this.replies.slice(confirmed));
-    this.#show(error && result.status === "answered" ? { ...result, status: "failed", error } : result);
+    const shown: RunResult = error && result.status === "answered" ? { ...result, status: "failed", error } : result;
+    this.#show(shown);
+    return shown;
   }
 
   /** If the write fails, the next reading shows that it is missing. */

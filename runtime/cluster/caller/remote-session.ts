@@ -125,7 +125,7 @@ export class RemoteSession implements SessionDriver {
 
   /** The run is accepted once `step` is done, or else refused. */
   #inTurn(run: RemoteRun, step: () => Promise<void>): void {
-    this.#all.follower.writes.run(this.#id, step).catch((error) => {
+    this.#all.follower.writes.run(this.#id, step).then(run.feed.accepted.resolve, (error) => {
       run.feed.accepted.reject(error);
       run.abandon(failureOf(error));
     });
@@ -135,7 +135,6 @@ export class RemoteSession implements SessionDriver {
     const { follower, closing } = this.#all;
     const { feed, bindings } = run;
     const request = await transformRequest(bindings.agent, run.request, feed.origin, closing.signal);
-    // Until now the host's own text was kept only in memory.
     run.request = request;
     const { cap } = bindings.agent.config.messages.queue;
     // A subagent's report cannot be sent again later, and their number is limited where they start.
@@ -157,7 +156,6 @@ export class RemoteSession implements SessionDriver {
     this.#all.noteRun(run.key);
     // It is stored, and so accepted, whatever becomes of this.
     await follower.connection.summonWorker(this.#address, run.key.id).catch(follower.report);
-    feed.accepted.resolve();
   }
 
   /** Follows the run that is stored under the same id. */

@@ -63,6 +63,15 @@ export async function openWork(database: Database, session: string, token: strin
   return [...row.runs, ...row.operations].sort((a, b) => a.order - b.order);
 }
 
+/** Has a run wait with the one that took its message in. */
+export async function parkWith(database: Database, session: string, id: string, hostId: string): Promise<void> {
+  await database.write(
+    `WITH host AS (SELECT parked FROM runs WHERE session = $1 AND id = $3 FOR UPDATE)
+     UPDATE runs SET merged_into = $3, parked = host.parked FROM host WHERE session = $1 AND id = $2 AND NOT aborted`,
+    [session, id, hostId],
+  );
+}
+
 /** The sessions that have something to do and no worker. */
 export function unattended(database: Database): Promise<SessionAddress[]> {
   return bodies(

@@ -23,6 +23,7 @@ export type StoredResult = RunResult & { readonly compaction?: CompactResult["re
 export interface Progress extends RunKey {
   /** It is not settled, and is the asking caller's to deliver. */
   readonly isOwn: boolean;
+  readonly isParked: boolean;
   readonly confirmed: number;
   readonly refused: boolean;
   readonly wantsText: boolean;
@@ -81,6 +82,7 @@ export class SentRuns {
          SELECT session, id, heard FROM unnest($2::text[], $3::text[], $4::integer[]) AS asked (session, id, heard)
          FULL JOIN (SELECT session, id FROM runs WHERE ${IS_PENDING} AND caller = $1) own USING (session, id))
        SELECT session, r.id, confirmed, result::json, refusal IS NOT NULL AS refused, wants_text AS "wantsText",
+         parked > 0 AND result IS NULL AS "isParked",
          (r.caller = $1 AND settled_order IS NULL) IS TRUE AS "isOwn", expires_at < clock_timestamp() AS unattended,
          array_to_json(ARRAY(SELECT body::json FROM replies
            WHERE session = r.session AND run = r.id AND seq >= coalesce(heard, 0) ORDER BY seq)) AS replies,
@@ -116,7 +118,7 @@ export class SentRuns {
   /** Asks for one open run to be aborted, or for all of a session's, and refuses their approvals. Resolves with the runs. */
   abort(session: string, id?: string): Promise<RunRequest[]> {
     const statement = `WITH stopped AS (
-        UPDATE runs SET aborted = true
+        UPDATE runs SET aborted = true, merged_into = NULL, parked = CASE WHEN merged_into IS NULL THEN parked ELSE 0 END
         WHERE session = $1 AND settled_order IS NULL AND result IS NULL AND ($2::text IS NULL OR id = $2)
         RETURNING id, request),
       refused AS (

@@ -4,6 +4,7 @@ import { KeyedMutex } from "../../async/keyed-mutex.ts";
 import { timeout } from "../../async/timeout.ts";
 import { ReactorError } from "../../config/error.ts";
 import type { AgentServices } from "../../session/agent-services.ts";
+import { answeredBy } from "../../session/entries.ts";
 import type { LiveSession } from "../../session/live-session.ts";
 import { failureOf } from "../../session/result.ts";
 import { begunRuns } from "../../session/resumption.ts";
@@ -13,7 +14,7 @@ import { storedRunOf } from "../../stores/runs.ts";
 import { digest } from "../../stores/sql.ts";
 import type { StoredRun } from "../../stores/stores.ts";
 import type { Connection, Hint } from "../connection.ts";
-import { type OpenOperation, type OpenRun, openWork } from "../postgres/open-work.ts";
+import { type OpenOperation, type OpenRun, openWork, parkWith } from "../postgres/open-work.ts";
 import type { Operations } from "../postgres/operations.ts";
 import type { Relay } from "../relay.ts";
 import { RelayedRun } from "./relayed-run.ts";
@@ -37,9 +38,8 @@ export class SessionJob {
   readonly #readings = new KeyedMutex<void>();
   /** The runs under way, by their place in line. */
   readonly #runs = new Map<number, RelayedRun>();
-  /** The places of those that were parked here. */
-  readonly #parked = new Set<number>();
-  #operation?: OpenOperation;
+  #hasOperation = false;
+  #isOperating = false;
   #fault?: { readonly error: unknown };
   #news = Promise.withResolvers<void>();
   /** The tables may hold something that has not been taken up. */
@@ -59,34 +59,20 @@ export class SessionJob {
         this.#news = Promise.withResolvers();
         if (this.#isBehind) await this.load();
         if (this.#fault) throw this.#fault.error;
-        if (this.#runs.size > 0 || this.#operation)
+        if (this.#runs.size > 0 || this.#isOperating)
           await timeout(this.#news.promise, { ms: RENEW_MS }).catch(() => this.#wake(true));
         else if (!this.#isBehind) return;
         else closing.throwIfAborted();
       }
     };
-    return this.#session.operate(serve, { needsTurn: false });
+    // Whatever takes the lease after this must find no work through it.
+    return this.#session.operate(() => serve().finally(() => this.#fail(undefined)), { needsTurn: false });
   }
 
   hear({ kind, run, count = 0 }: Hint): void {
     if (kind === "work") this.#wake(true);
     if (kind === "confirmed")
       for (const each of this.#runs.values()) if (each.row.id === run) each.noteConfirmed(count);
-  }
-
-  /** Its result is stored, or it waits for an approval, or else it is for another worker to go on with. */
-  async onLeft(runId: string, how: "parked" | "ended"): Promise<void> {
-    const { connection, closing, relay } = this.#setting;
-    const run = this.#runs.values().find(({ row }) => row.id === digest(runId));
-    if (!run) return;
-    if (how === "parked") this.#parked.add(run.row.order);
-    else if (!run.result) this.#fail(closing.reason ?? new ReactorError("storage", "A run's result was not stored."));
-    // A reading under way may still show it as open.
-    await this.#readings.run(undefined, () => this.#runs.delete(run.row.order));
-    // A decision may have come while it was being parked.
-    this.#wake(how === "parked");
-    await relay.flush();
-    await connection.hint({ kind: how, session: this.#id, run: run.row.id });
   }
 
   /** The session's backlog. Nothing goes past an operation, but aborts and confirmations are heard all the while. */
@@ -99,11 +85,11 @@ export class SessionJob {
       for (const row of open) if (!row.change) this.#runs.get(row.order)?.update(row);
       const operation = open.find((row) => row.change !== null);
       const rows = open.filter((row): row is OpenRun => !row.change && row.order < (operation?.order ?? Infinity));
-      const found = rows.flatMap((row) => (row.stored ? { row, stored: storedRunOf(row.stored) } : []));
-      // A message that was merged into a run which waits for an approval has no approval of its own, and waits with it.
-      const isDecided = found.some(({ stored }) => stored.approvals);
-      const fresh = found.filter(({ row }) => isDecided || row.aborted || !this.#parked.has(row.order));
-      const next = this.#operation ? undefined : operation;
+      const fresh = rows.flatMap((row) => (row.stored ? { row, stored: storedRunOf(row.stored) } : []));
+      // A deletion stops the runs ahead of it, and any other operation waits for them.
+      this.#hasOperation = operation !== undefined;
+      const isDue = !this.#isOperating && (rows.length === 0 || operation?.change.kind === "delete");
+      const next = isDue ? operation : undefined;
 
       // All is found first, so that the runs join the queue together: one that resumes may have answered others too.
       const agents = await Promise.all(fresh.map(({ row }) => agentFor(address.agentId, row.spec)));
@@ -119,7 +105,7 @@ export class SessionJob {
         const isRecorded = entries.some((entry) => entry.type === "message" && entry.run?.id === id);
         this.#start(row, stored, agents[index] as Agent, begun.has(id), isRecorded);
       }
-      if (next && operationAgent) this.#perform(next, operationAgent.agent).catch((error) => this.#fail(error));
+      if (next && operationAgent) this.#perform(next, operationAgent.agent).catch(this.#fail);
     });
   }
 
@@ -135,20 +121,41 @@ export class SessionJob {
     const run = this.#session.addSent(request, bindings, row.taken ? { stored, isBegun } : undefined);
     this.#runs.set(row.order, relayed);
     relayed.relayFrom(run);
+    const remove = (how: "parked" | "ended") => this.#remove(relayed, request.id, how).catch(this.#fail);
+    run.actor?.subscribe({ next: ({ value }) => value === "parked" && remove("parked"), error() {} });
+    void run.feed.run.result.then(() => remove("ended"));
     if (row.aborted && !isCalledOff) run.stop(ABORTED);
     else if (lack) run.stop(failureOf(lack));
-    void run.feed.run.result.then(() => this.onLeft(request.id, "ended"));
+  }
+
+  /** Its result is stored, or it waits for an approval, or else it is for another worker to go on with. */
+  async #remove({ row, result }: RelayedRun, runId: string, how: "parked" | "ended"): Promise<void> {
+    const { connection, closing, relay } = this.#setting;
+    const { parked, record } = this.#session;
+    // It may go on with any worker, so this one keeps nothing of it.
+    parked.delete(runId);
+    if (how === "ended" && !result) throw closing.reason ?? new ReactorError("storage", "A result was not stored.");
+    // In turn, since a reading under way may still show it as open.
+    await this.#readings.run(undefined, async () => {
+      const host = how === "parked" && record.isOpen ? answeredBy(record.conversation, runId) : undefined;
+      if (host !== undefined && host !== runId) await parkWith(connection.database, this.#id, row.id, digest(host));
+      this.#runs.delete(row.order);
+    });
+    // A decision may have come while it was being parked.
+    this.#wake(how === "parked" || this.#hasOperation);
+    await relay.flush();
+    await connection.hint({ kind: how, session: this.#id, run: row.id });
   }
 
   async #perform(row: OpenOperation, agent: AgentServices): Promise<void> {
     const { connection, operations } = this.#setting;
     const { record } = this.#session;
-    this.#operation = row;
+    this.#isOperating = true;
     this.#session.agent = agent;
     const error = await this.#session.change(row.change).catch(failureOf);
     if (error) await record.checkLease();
     await operations.finish(row.id, record.lease.token, { error: error ?? undefined });
-    await this.#readings.run(undefined, () => (this.#operation = undefined));
+    await this.#readings.run(undefined, () => (this.#isOperating = false));
     this.#wake(true);
     await connection.hint({ kind: "ended", session: this.#id, run: row.id });
   }
@@ -158,10 +165,10 @@ export class SessionJob {
     this.#news.resolve();
   }
 
-  #fail(error: unknown): void {
+  readonly #fail = (error: unknown): void => {
     this.#fault ??= { error };
     this.#news.resolve();
-  }
+  };
 }
 
 /** The deadline counts from `send`, by the database's clock. It begins again after a wait for an approval. */

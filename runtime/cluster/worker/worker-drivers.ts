@@ -33,20 +33,9 @@ export function workerDrivers(
   const { operations } = remote;
   /** By the ids of the sessions' rows. */
   const jobs = new Map<string, SessionJob>();
-  const jobOf = (address: SessionAddress) => jobs.get(sessionRow(address)[0]);
-  const sessions = new WarmSessions(
-    {
-      ...host,
-      afterRun,
-      // With no job, the lease was only taken for an extension's write.
-      loadBacklog: async (address) => jobOf(address)?.load(),
-      onParked(address, runId) {
-        sessions.peek(address)?.parked.delete(runId);
-        void jobOf(address)?.onLeft(runId, "parked");
-      },
-    },
-    config.session,
-  );
+  // With no job, the lease was only taken for an extension's write.
+  const loadBacklog = async (address: SessionAddress) => jobs.get(sessionRow(address)[0])?.load();
+  const sessions = new WarmSessions({ ...host, afterRun, loadBacklog, onParked: undefined }, config.session);
   const warned = new LRUCache<string, true>({ max: 100, ttl: WARN_AGAIN_MS });
   let drain = async () => {};
 

@@ -103,6 +103,8 @@ const STEPS = [
   -- Null for the runs that were stored before this step.
   ALTER TABLE runs ADD started_tools text, ADD parked integer NOT NULL DEFAULT 0;
   ALTER TABLE runs ALTER started_tools SET DEFAULT '';
+  -- A message that another run took in is parked for as long as that one is.
+  ALTER TABLE runs ADD merged_into text;
   CREATE INDEX ON runs (session, accepted_order) WHERE settled_order IS NULL AND parked = 0;
 
   CREATE TABLE approvals (
@@ -116,6 +118,8 @@ const STEPS = [
   CREATE FUNCTION park() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$ BEGIN
     UPDATE runs SET parked = parked + CASE TG_OP WHEN 'INSERT' THEN 1 ELSE -1 END
     WHERE session = new.session AND id = new.run;
+    UPDATE runs SET parked = (SELECT parked FROM runs WHERE session = new.session AND id = new.run)
+    WHERE session = new.session AND settled_order IS NULL AND merged_into = new.run;
     RETURN NULL; END $$;
   CREATE TRIGGER park AFTER INSERT OR UPDATE OF decision ON approvals FOR EACH ROW EXECUTE FUNCTION park();
 

@@ -123,18 +123,41 @@ test.for(["run.abort", "abort", "reset", "delete"] as const)("%s refuses a call 
   expect(await firstValueFrom(session.state$)).toBe("idle");
 });
 
-test("a message that was merged into a parked run waits with it, and ends with it", async (context) => {
-  const held = gate();
-  const { runtime, session, provider, atRest } = await startDesk(context, {
-    steps: [{ text: "First.", gate: held.opened }, calls("refund", { cents: 1 })],
-  });
-  const run = session.send("Go");
-  await provider.received(1);
-  const steer = session.steer("Left");
-  await firstValueFrom(steer.events$);
-  held.open();
-  const approval = await firstValueFrom(run.approvals$);
+test.for(["answered", "aborted"])(
+  "a message merged into a parked run waits with it, until it is %s",
+  async (status, context) => {
+    const held = gate();
+    const { runtime, session, provider, atRest, rows } = await startDesk(context, {
+      steps: [{ text: "First.", gate: held.opened }, calls("refund", { cents: 1 })],
+    });
+    const run = session.send("Go");
+    await provider.received(1);
+    const steer = session.steer("Left");
+    await firstValueFrom(steer.events$);
+    held.open();
+    const approval = await firstValueFrom(run.approvals$);
+    await atRest();
+    expect(await rows("runs", "WHERE parked = 0")).toEqual([]);
+    if (status === "aborted") await Promise.all([steer.abort(), steer.result]);
+    await runtime.decide(approval.id, { approved: true });
+    expect([(await run.result).status, (await steer.result).status]).toEqual(["answered", status]);
+    await eventually(async () => expect(await rows("runs", "WHERE settled_order IS NULL")).toEqual([]));
+  },
+);
+
+test("an abort that comes as the approval is being stored still refuses it", async (context) => {
+  const { runtime, session, schema, atRest, refunds, rows } = await startDesk(context);
+  const server = await postgres(context);
+  await server.query(`CREATE FUNCTION ${schema}.slow() RETURNS trigger LANGUAGE plpgsql AS
+      $$ BEGIN PERFORM pg_sleep(1); RETURN new; END $$;
+    CREATE TRIGGER slow BEFORE INSERT ON ${schema}.approvals FOR EACH ROW EXECUTE FUNCTION ${schema}.slow()`);
+  const run = session.send("Refund");
+  await eventually(async () =>
+    expect(await server.query("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'")).toHaveLength(1),
+  );
+  run.abort();
+  expect((await run.result).status).toBe("aborted");
+  await eventually(async () => expect(await rows("runs", "WHERE settled_order IS NULL")).toEqual([]));
   await atRest();
-  await runtime.decide(approval.id, { approved: true });
-  expect(await steer.result).toMatchObject({ status: "answered", mergedInto: run.id });
+  expect([await runtime.approvals(), refunds]).toEqual([[], []]);
 });

@@ -44,7 +44,7 @@ test.for(["early", "late"])("text$ runs ahead of the replies for a subscriber wh
   if (when === "late") await provider.received(1).then(() => firstValueFrom(run.replies$));
   const pieces = collect(run.text$);
   await eventually(() => expect(pieces.join("")).toContain("The second"));
-  expect(collect(run.replies$)).toHaveLength(1);
+  expect(JSON.stringify(collect(run.replies$))).not.toContain("The second");
   held.open();
   expect([(await run.result).text, pieces.join("")]).toEqual([text, text]);
 });

@@ -226,3 +226,14 @@ test("nor does a database that has fallen silent", async (context) => {
   await expect(refused.accepted).rejects.toThrow("cannot be reached");
   expect((await accepted.result).status).toBe("suspended");
 }, 45_000);
+
+test("with no worker, a compaction and a reset are refused, and the next worker does neither", async (context) => {
+  const { session, workers, addWorker, provider } = await startCluster(await postgres(context), { respond: "Fine." });
+  await session.send("One").result;
+  await workers[0].close();
+  const refusals = [session.compact(), session.reset()].map((asked) => asked.catch((error) => error.code));
+  expect(await Promise.all(refusals)).toEqual(["no_worker", "no_worker"]);
+  await addWorker();
+  await session.send("Two").result;
+  expect([(await said(session)).length, provider.requestCount]).toEqual([4, 2]);
+}, 60_000);

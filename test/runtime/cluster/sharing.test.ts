@@ -218,3 +218,17 @@ test("where workers share no storage, no run sees the workspace of a deleted con
   expect(await ask()).toMatchObject({ remembers: false });
   expect(globSync("**/MEMORY.md", { cwd: stateDir })).toEqual([]);
 });
+
+test("a reset waits for the run ahead of it, through a change of workers too", async (context) => {
+  const { session, provider, workers, addWorker, rows } = await startCluster(await postgres(context), {
+    steps: [{ end: "stall" }, "Done."],
+  });
+  const run = session.send("Go");
+  const reset = session.reset();
+  await provider.received(1);
+  await eventually(async () => expect(await rows("errands")).toHaveLength(1));
+  await workers[0].close({ timeoutMs: 300 });
+  await addWorker();
+  await reset;
+  expect([await textsOf(run), await session.history()]).toEqual([["Done."], []]);
+});
