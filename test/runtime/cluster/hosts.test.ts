@@ -1,5 +1,6 @@
 import { firstValueFrom, map } from "rxjs";
 import { expect, test, vi } from "vitest";
+import { z } from "zod";
 import { deliveryMachine } from "../../../machines/delivery/chart.ts";
 import { startWorker } from "../../../runtime/cluster/index.ts";
 import { collect, gate, textsOf } from "../../support/bot.ts";
@@ -197,4 +198,26 @@ test.for([{ aproveToolCall: () => false }, { onResult() {} }])("startWorker refu
     code: "invalid_option",
     message: expect.stringContaining(Object.keys(options)[0]),
   });
+});
+
+test("typed output is repaired on the worker, and transformed on the caller", async (context) => {
+  const { session } = await startCluster(await postgres(context), { steps: ['{"cents":"many"}', '{"cents":250}'] });
+  const output = z.object({ cents: z.number().transform((cents) => cents / 100) });
+  expect(await session.send("How much?", { output }).result).toMatchObject({
+    text: '{"cents":250}',
+    output: { cents: 2.5 },
+  });
+});
+
+test("beforeModelCall runs on the worker, and one that lacks it refuses the run", async (context) => {
+  const beforeModelCall = (): never => {
+    throw new Error("Over quota.");
+  };
+  const { runtime, workers, addWorker, provider } = await startCluster(await postgres(context));
+  const session = runtime.agent("acme", { beforeModelCall }).session("chat");
+  const { error } = await session.send("Hi").result;
+  expect(error).toMatchObject({ code: "worker_lacks", message: expect.stringContaining("own beforeModelCall") });
+  await workers[0].close();
+  await addWorker({ agents: () => ({ beforeModelCall }) });
+  expect([(await session.send("Hi").result).error?.code, provider.requestCount]).toEqual(["call_refused", 0]);
 });
