@@ -14,7 +14,7 @@ type Outcome = "done" | "failed" | "refused";
 
 /** The last event of a response. */
 export type AnswerEnd =
-  | { readonly type: "answered"; readonly usage?: Usage; readonly output?: unknown }
+  | { readonly type: "answered"; readonly usage?: Usage }
   | { readonly type: "aborted" }
   /** The run goes on once its calls are decided. These are the ones that the sender may decide. */
   | { readonly type: "waiting"; readonly approvals: readonly Approval[] }

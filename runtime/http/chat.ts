@@ -19,7 +19,7 @@ export interface Message {
 }
 
 /** The codes of refusals whose own message speaks only of what the sender sent. */
-const TOLD_IN_FULL = ["invalid_file", "prompt_too_long"];
+const TOLD_IN_FULL = ["invalid_file", "invalid_option", "prompt_too_long"];
 
 export function chatOf(exchange: Exchange, chatId: string, agentId = exchange.query.get("agent")): Chat {
   const key = chatSessionKey(exchange.sender.senderId, checked(idSchema, chatId, "a chat's id"));
@@ -147,7 +147,8 @@ export class Chat {
       return run;
     } catch (cause) {
       const { error } = await run.result;
-      if (!error || error.code === "invalid_option") throw cause;
+      // The one option that a sender gives is the schema of the output.
+      if (!error || (error.code === "invalid_option" && !error.message.startsWith("output "))) throw cause;
       if (statusOf(error.code) >= 500 && error.code !== "closed") this.exchange.report(cause);
       throw new Refusal(error.code, TOLD_IN_FULL.includes(error.code) ? error.message : error.userMessage);
     }

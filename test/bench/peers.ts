@@ -13,6 +13,7 @@ const AI_SDK = { ai: "7.1.24", "@ai-sdk/anthropic": "4.0.129", "@ai-sdk/openai-c
 const PEERS: Record<string, object> = {
   "pi-durable": { "@earendil-works/pi-durable": PI, "@earendil-works/pi-ai": PI, "@earendil-works/chord": PI },
   "ai-sdk": AI_SDK,
+  "ai-sdk-ui": AI_SDK,
   mastra: { ...AI_SDK, "@mastra/core": "1.85.0" },
   openclaw: { openclaw: "2026.4.25" },
 };

@@ -17,6 +17,7 @@ import { configFor } from "./subjects/model.js";
 
 const SEND: Subject = { name: "send", file: "send" };
 const STREAMED: Subject = { name: "send with a subscriber", file: "send", setting: { streamed: true } };
+const HANDLER: Subject = { name: "handler", file: "handler" };
 const BARE: Subject = { name: "bare pi", file: "bare-pi" };
 export const OTHER_SUBJECTS: Subject[] = ["embedded", "serve", "pi-ai"].map((name) => ({ name, file: name }));
 
@@ -68,6 +69,26 @@ const warm = onEachFormat(async ({ print, others, shared, target }) => {
   print("The same in a process's first 200 turns, compiling included", ...ratios(all, "earlyCpu"));
 });
 
+const handler = onEachFormat(async ({ print, shared, target }) => {
+  const work = { work: "turns", prompt: WARM_TURN, count: 20 };
+  const results = await compare([HANDLER, STREAMED, BARE], shared, work, { warmUps: 70, rounds: 61 });
+  print(
+    "Warm turn through the HTTP handler, CPU ms",
+    ...ratios(results, "cpu", target(1, 0.7), { ours: HANDLER.name }),
+  );
+});
+
+const uiStreams = onEachFormat(async ({ print, others, shared }) => {
+  const base = "ai-sdk-ui";
+  const peer = others.filter(({ name }) => name === base);
+  const work = { work: "crowd", prompt: `${WARM_TURN} 20`, sessions: 500, count: 1, spreadMs: 1000 };
+  const results = await compare([HANDLER, ...peer], shared, work, { rounds: 3 });
+  const title = "500 UI message streams at 50 deltas a second, CPU ms a turn";
+  if (peer.length === 0) return print(title, `${figure(results.handler.cpu)}; compare --with ${base}`);
+  print(title, ...ratios(results, "cpu", 0.5, { ours: HANDLER.name, base }));
+  print("The same: a turn's time, ms", ...ratios(results, "latency", undefined, { base }));
+});
+
 const prompt = onEachFormat(async ({ print, shared }) => {
   const plain = { ...SEND, name: "without", setting: { send: { disableTools: true, promptMode: "none" } } };
   const work = { work: "turns", prompt: WARM_TURN, count: 20 };
@@ -77,8 +98,8 @@ const prompt = onEachFormat(async ({ print, shared }) => {
 
 const history = onEachFormat(async ({ print, others, shared, target }) => {
   const work = { work: "turns", prompt: WARM_TURN, count: 5, history: 2000 };
-  // `serve` cannot be given a history.
-  const subjects = [SEND, BARE, ...others.filter(({ name }) => name !== "serve")];
+  // A server cannot be given a history.
+  const subjects = [SEND, BARE, ...others.filter(({ name }) => name !== "serve" && name !== "ai-sdk-ui")];
   const results = await compare(subjects, shared, work, { warmUps: 20, rounds: 11 });
   print("Turn on 2,000 messages, CPU ms", ...ratios(results, "cpu", target(undefined, 0.2)));
 });
@@ -171,7 +192,7 @@ async function imports({ print }: Bench) {
 }
 
 export const TURN_ROWS = {
-  ...{ warm, prompt, history, longReply, toolCall, tenfold, paced },
+  ...{ warm, prompt, history, longReply, toolCall, tenfold, paced, handler, uiStreams },
   ...{ sessions50: throughput(50, 8, 1.1), sessions1000: throughput(1000, 1, 2) },
   ...{ memory, rotation, start, imports },
 };

@@ -10,7 +10,7 @@ export function hostProject() {
   const folder = scratch();
   mkdirSync(join(folder, "node_modules"));
   symlinkSync(root, join(folder, "node_modules", "pi-reactor"));
-  for (const name of ["rxjs", "xstate", "zod", "@types", "@earendil-works", "@opentelemetry"]) {
+  for (const name of ["rxjs", "xstate", "zod", "hono", "@hono", "@types", "@earendil-works", "@opentelemetry"]) {
     symlinkSync(join(root, "node_modules", name), join(folder, "node_modules", name));
   }
   writeFileSync(join(folder, "package.json"), '{ "type": "module" }');

@@ -5,7 +5,8 @@ import { type AnswerEnd, type AnswerEvent, isEnd } from "../answer-event.ts";
 import type { Answer } from "../answer-stream.ts";
 import { eventOf } from "../event-stream.ts";
 import { type Refusal, statusOf } from "../refusal.ts";
-import { type CompletionRequest, outputOf } from "./request.ts";
+import type { CompletionRequest } from "./request.ts";
+import { wantsJson } from "./response-format.ts";
 
 type Failure = Pick<Refusal, "code" | "message"> & Partial<Pick<Refusal, "param" | "headers">>;
 
@@ -14,6 +15,7 @@ const STATUSES: Readonly<Record<string, number>> = {
   context_overflow: 400,
   content_filter: 400,
   invalid_request: 400,
+  call_refused: 403,
   awaiting_approval: 409,
   aborted: 409,
   rate_limit: 429,
@@ -78,14 +80,13 @@ export function completionChunks(request: CompletionRequest, { runId, events$ }:
 
 /** Returns a function from an event to what it adds to the content. Files and notices follow the text. */
 function contentReader(request: CompletionRequest): (event: AnswerEvent) => string {
-  if (outputOf(request)) return (event) => (event.type === "answered" ? JSON.stringify(event.output ?? null) : "");
   let notes = "";
   return (event) => {
     if (event.type === "text") return event.text;
     if (event.type === "notice") notes += `\n\n${event.text}`;
     if (event.type === "file")
       notes += `\n\n${event.url.startsWith("data:") ? `${event.name} cannot be sent here.` : event.url}`;
-    return event.type === "answered" ? notes : "";
+    return event.type === "answered" && !wantsJson(request) ? notes : "";
   };
 }
 

@@ -107,9 +107,3 @@ function contentOf(part: z.output<typeof partSchema>): string | AttachedFile {
     }
   }
 }
-
-/** The JSON Schema that the answer must fit, if any. */
-export function outputOf({ response_format: format }: CompletionRequest): Record<string, unknown> | undefined {
-  if (!format || format.type === "text") return undefined;
-  return (format.type === "json_schema" && format.json_schema.schema) || { type: "object" };
-}

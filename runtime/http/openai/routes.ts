@@ -10,6 +10,7 @@ import { idSchema, newVersionOf } from "../message-ids.ts";
 import { Refusal } from "../refusal.ts";
 import { completion, completionChunks, errorResponse } from "./encoder.ts";
 import { type ChatMessage, type CompletionRequest, checkedMessages, checkedRequest } from "./request.ts";
+import { outputOf } from "./response-format.ts";
 import { TemporaryChats } from "./temporary-chats.ts";
 
 const isSystem = (message: unknown) => isRecord(message) && (message.role === "system" || message.role === "developer");
@@ -25,6 +26,7 @@ export function openAi(): Protocol {
     // Only an owner adds to the agent's instructions. Another's system messages count as that user's own words.
     const instructions = exchange.sender.senderIsOwner ? request.messages.filter(isSystem) : [];
     const options = {
+      output: outputOf(request, exchange.sender),
       extraSystemPrompt:
         checkedMessages(instructions)
           .map(({ text }) => text)

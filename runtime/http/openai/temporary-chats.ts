@@ -14,7 +14,7 @@ import type { ChatMessage } from "./request.ts";
 const KEY_PREFIX = "http-once:";
 /** How long a run waits for the retry of a client that has left, if it sent an idempotency key. */
 const RETRY_MS = 10_000;
-const REMEMBERED = { max: 1000, ttl: 10 * 60_000 };
+const REMEMBERED = { max: 1000, ttl: 10 * 60_000, ttlAutopurge: true };
 /** A session this old is what a crash left, and not another process's answer under way. */
 const ABANDONED_MS = 60 * 60_000;
 
@@ -69,7 +69,8 @@ export class TemporaryChats {
 
 async function start(chat: Chat, conversation: Conversation): Promise<Started> {
   const erase = () => chat.session.delete().catch((error) => hasCode(error, "closed") || chat.exchange.report(error));
-  const run = await send(chat, conversation).catch(async (error) => {
+  const { signal, hold } = sharedAbort(conversation.idempotency ? RETRY_MS : 0);
+  const run = await send(chat, conversation, signal).catch(async (error) => {
     await erase();
     throw hasCode(error, "rejected") ? new Refusal("rejected", "I cannot take this conversation.") : error;
   });
@@ -77,13 +78,16 @@ async function start(chat: Chat, conversation: Conversation): Promise<Started> {
   answerOf(chat, run)
     .events$.pipe(concatMap((event) => (isEnd(event) ? erase().then(() => event) : [event])))
     .subscribe(events$);
+  return { runId: run.id, events$, hold };
+}
 
+/** `signal` fires `graceMs` after the last of the signals that `hold` was given. */
+function sharedAbort(graceMs: number): Pick<Started, "hold"> & { signal: AbortSignal } {
+  const abort = new AbortController();
   let holders = 0;
-  const release = () => --holders === 0 && run.abort();
-  const leave = conversation.idempotency ? () => setTimeout(release, RETRY_MS).unref() : release;
+  const leave = () => void setTimeout(() => --holders === 0 && abort.abort(), graceMs).unref();
   return {
-    runId: run.id,
-    events$,
+    signal: abort.signal,
     hold(signal) {
       holders++;
       if (signal.aborted) leave();
@@ -93,12 +97,15 @@ async function start(chat: Chat, conversation: Conversation): Promise<Started> {
 }
 
 /** Only text can be added to history, so the files of earlier messages go with the last. */
-async function send(chat: Chat, { messages, options }: Conversation) {
+async function send(chat: Chat, { messages, options }: Conversation, signal: AbortSignal) {
   for (const { role, text, files } of messages.slice(0, -1)) {
     const said = [text, ...files.map(({ name }) => `[${name}, attached to the last message]`)].join("\n");
     if (!/\S/.test(said)) continue;
     const note = role === "system" ? "The settings of my chat program say:\n\n" : "";
     await chat.session.append({ role: role === "assistant" ? role : "user", text: note + said });
   }
-  return chat.send({ text: messages.at(-1)?.text ?? "", files: messages.flatMap(({ files }) => files) }, options);
+  return chat.send(
+    { text: messages.at(-1)?.text ?? "", files: messages.flatMap(({ files }) => files) },
+    { ...options, signal },
+  );
 }

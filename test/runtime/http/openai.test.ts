@@ -1,5 +1,7 @@
 import OpenAI from "openai";
+import { zodResponseFormat } from "openai/helpers/zod";
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { gate } from "../../support/bot.ts";
 import { configured, open, TOKEN } from "../gateway/rig.ts";
 import { clientsOf, PIXEL, REFUND, SEEING, startSite, until } from "./rig.ts";
@@ -119,12 +121,34 @@ test.each([false, true])("a client that leaves ends a conversation that is not k
   await until(async () => provider.openConnections === 0 && (await runtime.sessions()).length === 0);
 });
 
+test("response_format gives JSON that fits, and never a wrong answer", async () => {
+  const right = '{"city":"Oslo"}';
+  const { openai, provider } = await startSite({ steps: ['{"city":7}', `Sure: ${right}`, "Oslo", right, right] });
+  const response_format = zodResponseFormat(z.object({ city: z.string() }), "place");
+  const whole = await openai.chat.completions.parse({ ...hello, response_format });
+  const streamed = await openai.chat.completions.stream({ ...hello, response_format }).finalChatCompletion();
+  const any = await openai.chat.completions.create({ ...hello, response_format: { type: "json_object" } });
+  for (const { choices } of [whole, streamed, any]) expect(choices[0].message.content).toBe(right);
+  expect(whole.choices[0].message.parsed).toEqual({ city: "Oslo" });
+
+  provider.respond("No.");
+  const wrong = openai.chat.completions.create({ ...hello, response_format });
+  await expect(wrong).rejects.toMatchObject({ status: 502, code: "invalid_output" });
+  expect(provider.requestCount).toBe(8);
+});
+
 test("what cannot be honoured is refused by name, in OpenAI's shape", async () => {
   const { openai, provider, runtime, url } = await startSite();
   runtime.agent("private", {});
+  const format = (schema: object) => ({ response_format: { type: "json_schema", json_schema: { name: "s", schema } } });
+  const doubling = Array.from({ length: 20 }, (_, n) => ({ allOf: Array(2).fill({ $ref: `#/$defs/${n + 1}` }) }));
   const cases: [object, number, string | null, RegExp][] = [
     [{ tools: [{ type: "function", function: { name: "f" } }] }, 400, "tools", /client's/],
     [{ tool_choice: "required" }, 400, "tool_choice", /client's/],
+    [format({ type: "array" }), 400, null, /output .*object/],
+    [format({ type: "object", properties: { a: { pattern: "(a+)+$" } } }), 400, "response_format", /pattern/],
+    [format({ type: "object", properties: { a: { $ref: "#" } } }), 400, "response_format", /recursive/],
+    [format({ type: "object", $defs: { ...doubling, 20: {} } }), 400, "response_format", /5000 values/],
     [{ n: 2 }, 400, "n", /one answer/],
     [{ stop: ["\n"] }, 400, "stop", /whole/],
     [{ logprobs: true }, 400, "logprobs", /not supported/],
