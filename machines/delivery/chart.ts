@@ -131,7 +131,7 @@ export const deliveryMachine = setup({
         },
       },
       on: {
-        "reply.taken": { target: "waiting", actions: assign({ taken: ({ context }) => context.taken + 1 }) },
+        "reply.taken": { target: "confirming", actions: assign({ taken: ({ context }) => context.taken + 1 }) },
         fault: { target: "waiting", actions: { type: "noteFault", params: ({ event }) => event } },
         pause: { target: "waiting", actions: assign({ paused: true }) },
       },

@@ -13,6 +13,10 @@ const UNLESS_STOPPED = {
   },
 } as const;
 
+/** The steps of `preparing`, of which a run takes only those that it needs. */
+const START = [{ guard: "wasFound", target: "#recovering" }, { target: "#storingMessage" }] as const;
+const FROM_THE_LANE_ON = [{ guard: "needsLane", target: "#awaitingLane" }, ...START] as const;
+
 /**
  * One message, from `send` until the host has its replies and its result. Its children are the answer
  * (../answer/chart.ts), while the model works, and the delivery (../delivery/chart.ts), all along. The host is the
@@ -101,20 +105,16 @@ export const runMachine = runSetup.createMachine({
       description: "Stores the message and syncs it, or finds it stored. Only then does `accepted` resolve.",
       invoke: { src: "accept", input },
       on: {
-        "message.accepted": { target: "accepted", actions: "noteAccepted" },
+        // A message that was already stored goes on from where its run stands.
+        "message.accepted": [
+          { guard: "isSettled", target: "settled", actions: "noteAccepted" },
+          { guard: "awaitsDecision", target: "parked", actions: "noteAccepted" },
+          { target: "queued", actions: "noteAccepted" },
+        ],
         fault: { target: "refused", actions: "noteEnding" },
         // If the write came in time, the message is accepted and left to the next holder. If not, it is refused.
         "lease.lost": { actions: "noteEnding" },
       },
-    },
-
-    accepted: {
-      description: "A message that was already stored goes on from where its run stands.",
-      always: [
-        { guard: "isSettled", target: "settled" },
-        { guard: "awaitsDecision", target: "parked" },
-        { target: "queued" },
-      ],
     },
 
     queued: {
@@ -128,7 +128,8 @@ export const runMachine = runSetup.createMachine({
         "turn.granted": [
           { guard: "resultKeepsCrashing", target: "writingOff" },
           { guard: "hasResult", target: "redelivering" },
-          { target: "running" },
+          { guard: "collects", target: "#collecting" },
+          ...FROM_THE_LANE_ON,
         ],
         merged: "merged",
       },
@@ -161,28 +162,22 @@ export const runMachine = runSetup.createMachine({
       },
       states: {
         preparing: {
-          initial: "beginning",
+          initial: "storingMessage",
           states: {
-            beginning: {
-              always: [{ guard: "collects", target: "collecting" }, { target: "ready" }],
-            },
             collecting: {
+              id: "collecting",
               description: "Waits for a pause in the messages.",
               invoke: { src: "awaitPause", input },
-              on: { "pause.ended": "ready" },
-            },
-            ready: {
-              always: [{ guard: "needsLane", target: "awaitingLane" }, { target: "starting" }],
+              on: { "pause.ended": FROM_THE_LANE_ON },
             },
             awaitingLane: {
+              id: "awaitingLane",
               description: "Waits for a place among the runs of all sessions.",
               invoke: { src: "enterLane", input },
-              on: { "lane.entered": "starting" },
-            },
-            starting: {
-              always: [{ guard: "wasFound", target: "recovering" }, { target: "storingMessage" }],
+              on: { "lane.entered": START },
             },
             recovering: {
+              id: "recovering",
               description: "Counts a start, and reads how far it had got before a crash, a `close()` or an approval.",
               invoke: { src: "recover", input },
               on: {
@@ -197,6 +192,7 @@ export const runMachine = runSetup.createMachine({
               },
             },
             storingMessage: {
+              id: "storingMessage",
               description:
                 "Counts a start, puts the message in the transcript unless it is there, and plans the answer.",
               invoke: { src: "prepare", input },

@@ -55,8 +55,8 @@ export const runSetup = setup({
     isClosing: ({ context }) => context.isClosing,
     hasResult: ({ context }) => context.hasResult,
     transforms: ({ context }) => context.transforms,
-    isSettled: ({ context }) => context.found === "settled",
-    awaitsDecision: ({ context }) => context.found === "awaitingApproval",
+    isSettled: ({ event }) => event.type === "message.accepted" && event.found === "settled",
+    awaitsDecision: ({ event }) => event.type === "message.accepted" && event.found === "awaitingApproval",
     /** A run that was given up on has used its starts, and gets as many again for its result. */
     resultKeepsCrashing: ({ context }) => context.hasResult && context.crashes >= 2 * MAX_STARTS,
     collects: ({ context }) => context.mode === "collect",

@@ -19,7 +19,8 @@ export interface Row {
   replies: number;
   confirmed: number;
   stage: "unasked" | "asked" | "whole";
-  resumable: boolean;
+  /** How it was sent. */
+  kind: string;
   approval?: "waiting" | "decided";
   mergedInto?: string;
   result?: { status: string; code?: string; owes: boolean };
@@ -388,7 +389,7 @@ export class World {
   }
 
   #accept({ runId: id, kind }: any, row: Row | undefined, delivery: any) {
-    const fresh = { id, starts: 0, replies: 0, confirmed: 0, stage: "unasked", resumable: kind !== "one-off" } as const;
+    const fresh = { id, starts: 0, replies: 0, confirmed: 0, stage: "unasked", kind } as const;
     if (!row) this.rows.set(id, { ...fresh });
     else
       delivery.send({
@@ -396,14 +397,15 @@ export class World {
         count: row.replies,
         confirmed: row.result?.owes === false ? row.replies : row.confirmed,
       });
+    const sent = row?.kind ?? kind;
     const open = row?.approval === "waiting" ? "awaitingApproval" : row?.starts ? "begun" : "waiting";
     return {
       type: "message.accepted",
       found: row && (row.settled ? "settled" : row.result ? "ended" : open),
       crashes: row?.starts ?? 0,
-      resumable: (row ?? fresh).resumable,
-      mode: kind === "collect" || kind === "interrupt" ? kind : undefined,
-      needsLane: kind === "laned",
+      resumable: sent !== "one-off",
+      mode: sent === "collect" || sent === "interrupt" ? sent : undefined,
+      needsLane: sent === "laned" || (sent === "collect" && this.#serial % 2 === 0),
       owesReplies: row?.result?.owes ?? false,
     };
   }
