@@ -122,6 +122,10 @@ test("an idle agent keeps under 5 KB", { timeout: 120_000 }, async () => {
   const { stdout } = await promisify(execFile)(process.execPath, [
     "--expose-gc",
     "--no-flush-bytecode",
+    // Compiled code is on the heap too, and goes on growing for thousands of runs, whichever agent makes them.
+    "--no-sparkplug",
+    "--no-maglev",
+    "--no-turbofan",
     script,
     JSON.stringify(config),
     scratch(),
