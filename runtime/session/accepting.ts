@@ -33,6 +33,7 @@ export async function transform(run: LiveRun, { signal }: RunStep): Promise<RunE
 export async function accept(run: LiveRun, _step: RunStep): Promise<RunEvent> {
   const { session, feed, bindings } = run;
   try {
+    if (run.readUnder && run.readUnder !== session.record.lease) await readAgain(run);
     if (!run.isStoredBySender) run.stored ??= await run.inbox?.accept(session.record.lease, run.request);
     if (run.stored && !isSameMessage(run.stored.request, run.request)) throw otherMessage(run.request);
   } catch (error) {
@@ -65,6 +66,12 @@ export async function accept(run: LiveRun, _step: RunStep): Promise<RunEvent> {
     owesReplies: run.result !== undefined && !bindings.onBlockReply && owedReplies(run.result) > 0,
     ending: !run.result && stored?.approvals?.some(({ decision }) => decision?.aborted) ? ABORTED : undefined,
   };
+}
+
+/** Between the two leases another process may have carried the run on, ended it or erased it. */
+async function readAgain(run: LiveRun): Promise<void> {
+  run.stored = await run.inbox?.get(run.request.id);
+  if (!run.stored) throw new ReactorError("aborted", "Another process has deleted the session.");
 }
 
 function standingOf(stored: StoredRun): Accepted["found"] {

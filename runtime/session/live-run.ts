@@ -6,7 +6,7 @@ import type { RunInput } from "../../machines/run/context.ts";
 import type { CompactResult, ReplyCallback } from "../api.ts";
 import type { Workspace } from "../sandbox/workspace.ts";
 import type { ModelCall, RunRequest, RunResult } from "../stores/run.ts";
-import type { Inbox, StoredRun } from "../stores/stores.ts";
+import type { Inbox, Lease, StoredRun } from "../stores/stores.ts";
 import type { Answerer } from "./answerer.ts";
 import type { Compactor } from "./compactor.ts";
 import type { Bindings } from "./driver.ts";
@@ -52,6 +52,8 @@ export class LiveRun {
   actor?: ActorRefFrom<typeof runMachine>;
   /** What the inbox already had of it: it outlived a process, waited for an approval, or was sent twice. */
   stored?: StoredRun;
+  /** For a run of the backlog: the lease under which `stored` was read. */
+  readUnder?: Lease;
   /** In a cluster, where the message has passed `transformInput` too. */
   isStoredBySender = false;
   /** Set for a compaction by hand, which has no message and is not stored. */

@@ -204,6 +204,7 @@ export class LiveSession implements SessionDriver {
     if (sent && isSameMessage(request, sent.request)) {
       if (!sent.isAdmitted) {
         sent.stored = stored;
+        sent.readUnder = this.record.lease;
         this.#send({ type: "run.found", id: sent.id, backlog });
       }
       return undefined;
@@ -213,6 +214,7 @@ export class LiveSession implements SessionDriver {
     this.parked.delete(request.id);
     const run = this.#create(request, { ...parked?.bindings, agent: this.agent }, parked?.feed);
     run.stored = stored;
+    run.readUnder = this.record.lease;
     return this.#start(run, backlog, parked?.isAborted);
   }
 

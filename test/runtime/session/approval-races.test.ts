@@ -1,10 +1,10 @@
 // Approvals beside other processes, merged messages, subagents and tenants.
-import { join } from "node:path";
-import { DatabaseSync } from "node:sqlite";
 import { firstValueFrom } from "rxjs";
 import { expect, onTestFinished, test, vi } from "vitest";
+import * as reader from "../../../runtime/stores/files/transcript-reader.ts";
 import { digest } from "../../../runtime/stores/sql.ts";
 import { collect, gate, storedMessages, textsOf, toolNamed, transcriptFiles } from "../../support/bot.ts";
+import { queryState, removeLeases } from "../../support/state-database.ts";
 import { refundCall, startDesk } from "./desk.ts";
 
 const YES = { approved: true };
@@ -151,7 +151,9 @@ test("a decided run that had met a crash does not overtake the run that was unde
   await provider.received(2);
   await runtime.decide(approval.id, YES);
   await runtime.close({ timeoutMs: 0 });
-  countStart(stateDir, run.id);
+  expect(queryState(stateDir, `UPDATE runs SET starts = 1 WHERE id = '${digest(run.id)}' RETURNING id`)).toHaveLength(
+    1,
+  );
 
   const resumed = await (await restart()).resume();
   const texts = await Promise.all([thinking, run].map(({ id }) => textsOf(resumed.find((one) => one.id === id)!)));
@@ -194,14 +196,9 @@ test("two readings of the backlog at once end an aborted run once", async () => 
   session.send("Think");
   await provider.received(3);
   // Of a long transcript, one reading may take much longer than another.
-  const slow = gate();
-  const files = await import("../../../runtime/stores/files/transcript-reader.ts");
-  const { readTranscript } = files;
-  const spy = vi.spyOn(files, "readTranscript");
-  onTestFinished(() => spy.mockRestore());
-  spy.mockImplementationOnce((file) => slow.opened.then(() => readTranscript(file)));
+  const slow = holdNextReading();
   asked[0].run.abort();
-  await vi.waitFor(() => expect(spy).toHaveBeenCalled());
+  await slow.begun;
   asked[1].run.abort();
   setTimeout(slow.open, 300);
   await Promise.all([slow.opened, ...asked.map(({ run }) => run.result)]);
@@ -215,7 +212,35 @@ test("two readings of the backlog at once end an aborted run once", async () => 
   ).toEqual(asked.map(({ run }) => run.id).sort());
 });
 
-function countStart(stateDir: string, runId: string) {
-  using database = new DatabaseSync(join(stateDir, "pi-reactor.sqlite"));
-  expect(database.prepare("UPDATE runs SET starts = 1 WHERE id = ?").run(digest(runId)).changes).toBe(1);
+test("a backlog that was read under a lost lease is not run after another process has finished it", async () => {
+  const { runtime, session, ask, provider, restart, refunds, stateDir } = await startDesk();
+  const { run, approval } = await ask();
+  const thought = gate();
+  provider.queue({ text: "Thought.", gate: thought.opened });
+  const thinking = session.send("Think");
+  await provider.received(2);
+  const slow = holdNextReading();
+  await runtime.decide(approval.id, YES);
+  await slow.begun;
+
+  removeLeases(stateDir);
+  const other = await restart();
+  await Promise.all((await other.resume()).map(({ result }) => result));
+  thought.open();
+  await thinking.result;
+  slow.open();
+  expect([await textsOf(run), refunds.length]).toEqual([["One moment.", "Tool: Refunded 1."], 1]);
+  await runtime.close();
+  expect([refunds.length, provider.requestCount]).toEqual([1, 4]);
+});
+
+function holdNextReading() {
+  const [begun, held] = [gate(), gate()];
+  const { readTranscript } = reader;
+  const spy = vi.spyOn(reader, "readTranscript").mockImplementationOnce((file) => {
+    begun.open();
+    return held.opened.then(() => readTranscript(file));
+  });
+  onTestFinished(() => spy.mockRestore());
+  return { ...held, begun: begun.opened };
 }
