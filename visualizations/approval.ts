@@ -1,3 +1,4 @@
+import { escapedJson } from "../streams/escaped-json.ts";
 import { printableLine } from "./printable.ts";
 
 export interface WaitingCall {
@@ -11,8 +12,6 @@ export interface WaitingCall {
 
 /** All of the arguments, with nothing in them that a terminal would hide or obey. */
 export function describeCall({ tool, sessionKey, args }: WaitingCall): string {
-  const escaped = (sign: string) =>
-    sign.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  const shown = JSON.stringify(args ?? {}, null, 2).replace(/[^\P{Cc}\n]|[\p{Cf}\p{Zl}\p{Zp}]/gu, escaped);
+  const shown = escapedJson(args ?? {}, /[^\P{Cc}\n]|[\p{Cf}\p{Zl}\p{Zp}]/gu, 2);
   return `${printableLine(tool)} waits for approval in the session ${printableLine(sessionKey)}:\n${shown}`;
 }

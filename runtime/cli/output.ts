@@ -1,4 +1,6 @@
 // What the commands print. Models' and users' text goes through here, so it never steers the terminal.
+
+import { escapedJson } from "../../streams/escaped-json.ts";
 import type { Reply } from "../../streams/reply.ts";
 import { paint } from "../../visualizations/paint.ts";
 import { printable, printableLine } from "../../visualizations/printable.ts";
@@ -10,8 +12,7 @@ export function printReply({ text, mediaUrls = [] }: Reply): void {
 
 /** One line. `JSON.stringify` leaves the C1 control characters as they are. */
 export function printJson(value: unknown): void {
-  const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  process.stdout.write(`${JSON.stringify(value).replace(/\p{Cc}/gu, escaped)}\n`);
+  process.stdout.write(`${escapedJson(value, /\p{Cc}/gu)}\n`);
 }
 
 export function printNote(text: string): void {

@@ -16,7 +16,9 @@ export function asServed(model: ModelSpec, served: ServedModel): ModelSpec {
     contextWindow,
     maxTokens: configured?.maxTokens ?? Math.min(model.maxTokens, Math.ceil(contextWindow / 4)),
   };
-  const sized = { ...model, ...sizes, ...(isOllama && { api: "ollama" }) };
+  // Those that state a window, as llama.cpp, vLLM and SGLang do, hold every token to an output schema.
+  const compat = (served.software ?? served.contextWindow) && { supportsOutputWithTools: false, ...model.compat };
+  const sized = { ...model, ...sizes, ...(compat && { compat }), ...(isOllama && { api: "ollama" }) };
 
   const { capabilities, architecture } = served;
   if (!capabilities) return sized;

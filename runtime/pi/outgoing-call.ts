@@ -54,8 +54,10 @@ export function outgoingCall(content: CallContent, apiKey: string) {
   const baseUrl = quirks.reduce((url, quirk) => quirk.address?.(url) ?? url, credential.baseUrl ?? spec.baseUrl);
   // Told the window, pi lowers the output limit by its own guess of the input: to one token on a small model.
   const model = { ...toPiModel(spec), baseUrl, contextWindow: 0 };
-  const thinkLevel = clampThinkingLevel(model, content.thinkLevel);
-  const { options, forced, extraParams } = splitParams(spec.params, content.params);
+  const { options, forced: choice, extraParams } = splitParams(spec.params, content.params);
+  const forced = content.isFirst && content.context.tools?.length && !without.includes("tools") ? choice : undefined;
+  // Claude refuses to think in a call in which it must use a tool.
+  const thinkLevel = clampThinkingLevel(model, forced && /claude/i.test(spec.id) ? "off" : content.thinkLevel);
   const call: QuirkCall = { model: spec, apiKey, thinkLevel, extraParams };
 
   const offered = without.includes("tools") ? withoutTools(content.context) : content.context;
@@ -76,7 +78,7 @@ export function outgoingCall(content: CallContent, apiKey: string) {
 
     /** Returns the optional fields that are left in it. */
     editPayload(payload: Record<string, unknown>): string[] {
-      if (forced && content.isFirst && context.tools?.length) forceTool(payload, spec, forced);
+      if (forced) forceTool(payload, spec, forced);
       const isConstrained = schema !== undefined && constrainOutput(payload, spec, schema);
       for (const quirk of quirks) quirk.payload?.(payload, call);
       if (spec.api === "openai-completions") signCalls(payload, messages, spec);

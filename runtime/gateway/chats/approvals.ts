@@ -1,5 +1,6 @@
 // Tool calls that wait for a person, as owners see and decide them in a chat.
 import { z } from "zod";
+import { escapedJson } from "../../../streams/escaped-json.ts";
 import type { Run, Runtime } from "../../api.ts";
 import type { Chat, OutboundReply } from "../../channels/channel.ts";
 import { hasCode } from "../../config/error.ts";
@@ -16,9 +17,7 @@ const ownerChatSchema = z.object({ version: z.literal(1), to: z.string().optiona
 
 /** All of the arguments, with nothing in them that could end the block, hide itself or turn the line around. */
 function requestOf({ id, tool, args, senderName, senderId, sessionKey }: Approval): OutboundReply {
-  const escaped = (sign: string) =>
-    sign.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  const shown = JSON.stringify(args ?? {}, null, 1).replace(/[`\p{Cf}\p{Zl}\p{Zp}]/gu, escaped);
+  const shown = escapedJson(args ?? {}, /[`\p{Cf}\p{Zl}\p{Zp}]/gu, 1);
   const asker = senderName ?? senderId;
   const origin = `${asker === undefined ? "" : ` for ${literal(`${asker}`)}`} in ${literal(sessionKey)}`;
   const [approve, deny] = [`/approve ${id}`, `/deny ${id}`];

@@ -117,6 +117,15 @@ test("it works with tools, and across an approval and a restart", async () => {
   expect((await next.session("chat").history()).map(({ text }) => text)).toEqual(["Triage", RIGHT]);
 });
 
+test("a tool call that is written as text is made, but not one that stands in a string of the answer", async () => {
+  const look = toolNamed("look");
+  const written = "<tool_call><function=look><parameter=note>x</parameter></function></tool_call>";
+  const steps = [written, `Here: ${JSON.stringify({ topic: "bug", note: written })}`];
+  const { session } = await startBot({ steps, tools: [look] });
+  expect((await session.send("Triage", { output }).result).output).toEqual({ topic: "bug", note: written });
+  expect(look.calls).toEqual([{ note: "x" }]);
+});
+
 test("an answer that left before its message was stored is not asked for again", async () => {
   const disk = failingDisk();
   const { runtime, session, restart, provider } = await startBot({ steps: [RIGHT] });

@@ -78,3 +78,14 @@ test.each([
   expect(await sent({ tool_choice: { type: "tool", name: "look" } })).toMatchObject(named);
   expect(await sent({ toolChoice: { type: "function", function: { name: "look" } } }, false)).toEqual(await sent({}));
 });
+
+test("Claude is not asked to think while it must call a tool", async () => {
+  const request = {
+    context: { messages: [user("Hello")], tools },
+    params: { toolChoice: "required" },
+    thinkLevel: "high",
+  };
+  const thinkingOf = async (isFirst: boolean) =>
+    (await bodyOf("anthropic-messages", { ...request, isFirst }, { id: "claude-sonnet-4-5" })).thinking?.type;
+  expect([await thinkingOf(true), await thinkingOf(false)]).toEqual(["disabled", "enabled"]);
+});
