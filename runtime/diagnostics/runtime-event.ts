@@ -1,3 +1,4 @@
+import type { Recovery } from "../../machines/answer/context.ts";
 import type { FailureReason } from "../../machines/failure.ts";
 import type { SessionState } from "../../machines/state.ts";
 import type { AgentEvent } from "../../streams/agent-event.ts";
@@ -6,17 +7,8 @@ import type { Approval, ModelCall, RunReply, RunResult, Trigger } from "../store
 /** A recovery that the chart made, or something that the host should know. */
 export interface Notice {
   readonly kind:
-    | "rotated"
-    | "refreshed"
-    | "fell_back"
-    | "lowered_thinking"
-    | "dropped_tools"
+    | Recovery["kind"]
     | "compacted"
-    | "shortened"
-    | "retrying"
-    | "continued"
-    | "repairing"
-    | "redirected"
     /** Its text is fit for the sender. */
     | "unread_file"
     | "warning";
