@@ -10,6 +10,7 @@ import {
   isMachineSnapshot,
   type StateValue,
 } from "xstate";
+import type { DeliveryContext } from "../../machines/delivery/chart.ts";
 import { stateOf } from "../../machines/index.ts";
 import { CHARTS, eventName, guardName, idOf } from "../charts.ts";
 import type { Fact } from "./protocol.ts";
@@ -19,9 +20,8 @@ export interface ChartStep {
   readonly key: string;
   /** Empty for the session's own chart, and an operation's. */
   readonly runId: string;
-  readonly fact: Extract<Fact, { type: "transition" }>;
-  /** The session's state as hosts know it, if this is a run that was found in mid-turn. */
-  readonly state?: string;
+  /** The transition, and what follows from it that no event of the runtime's tells. */
+  readonly facts: readonly Fact[];
 }
 
 /** The default of 10 cuts off the transitions of the innermost states. */
@@ -69,18 +69,25 @@ export class ChartFeed {
     this.#seen.add(actor);
     const { status, value, context, machine } = snapshot as AnyMachineSnapshot;
     this.#stately.snapshot(actor, { status, value, context }, { event });
-    const fact: ChartStep["fact"] = {
+    const facts: Fact[] = [{
       type: "transition",
       state: [machine.id, ...pathOf(value)].join("."),
       source: taken && idOf(taken.source),
       event: taken && eventName(taken.eventType),
       guard: taken?.guard && guardName(taken.guard),
       inspection: this.#converted?.type === "@xstate.snapshot" ? this.#converted : undefined,
-    };
+    }];
+    if (!taken && snapshot.hasTag("turn")) facts.push({ type: "state", state: stateOf(snapshot) });
+    if (taken && idOf(taken.source) === "delivery.offering") facts.push(offerOf(event, context));
     const runId: string = context.runId ?? actor._parent?.getSnapshot()?.context.runId ?? "";
-    const state = !taken && snapshot.hasTag("turn") ? stateOf(snapshot) : undefined;
-    return { ...sessionOf(actor), runId, fact, state };
+    return { ...sessionOf(actor), runId, facts };
   }
+}
+
+/** `context` is as the transition left it. */
+function offerOf({ type }: EventObject, { taken, fault }: DeliveryContext): Fact {
+  const isTaken = type === "reply.taken";
+  return { type: "offered", place: isTaken ? taken - 1 : taken, isTaken, error: isTaken ? undefined : fault?.message };
 }
 
 /** No chart has parallel states, so one path leads to the active state. */

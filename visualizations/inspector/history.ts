@@ -59,6 +59,10 @@ export class History {
     this.limits = limits;
   }
 
+  find(name: Pick<SessionRow, "agentId" | "key">): SessionHistory | undefined {
+    return this.#byName.get(nameOf(name));
+  }
+
   session(agentId: string, key: string, updatedAt: number): SessionHistory {
     const name = nameOf({ agentId, key });
     const known = this.#byName.get(name);

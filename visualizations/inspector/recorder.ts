@@ -1,8 +1,13 @@
 // Listens to a runtime and writes its history. This is the only part of the inspector that a run waits for.
+import { Subscription } from "rxjs";
+import type { InspectionEvent } from "xstate";
+import { RunScripts } from "./run-scripts.ts";
+import { Runtimes } from "./runtimes.ts";
+import { SentRequests } from "./sent-requests.ts";
 import { ChartFeed } from "./chart-feed.ts";
 import { factOf } from "./facts.ts";
 import { History, type SessionHistory } from "./history.ts";
-import type { InspectedEvent, InspectedRuntime, Redact } from "./inspected-runtime.ts";
+import type { InspectedEvent, InspectedRequest, InspectedRuntime } from "./inspected-runtime.ts";
 import type { Fact } from "./protocol.ts";
 import { clipped, DeltaGuard } from "./secrets.ts";
 
@@ -21,38 +26,36 @@ export class Recorder {
   warnings: readonly string[] = [];
   /** Rises whenever something is recorded. */
   version = 0;
-  runtimeClosed = false;
+  readonly runtimes = new Runtimes();
+  /** These two are there only if requests are recorded. */
+  readonly requests?: SentRequests;
+  readonly scripts?: RunScripts;
   readonly #activities = new WeakMap<SessionHistory, Activity>();
   readonly #agents = new Set<string>();
-  readonly #redact: Redact;
-  readonly #subscriptions;
-  private readonly runtime: InspectedRuntime;
+  readonly #redact = this.runtimes.redact;
+  readonly #subscriptions = new Subscription();
 
-  constructor(runtime: InspectedRuntime) {
-    this.runtime = runtime;
-    this.#redact = (text) => runtime.redact(text);
-    this.#subscriptions = [
-      runtime.events$.subscribe({
-        next: (event) => this.#hear(event),
-        complete: () => {
-          this.runtimeClosed = true;
-        },
-      }),
-      runtime.inspect((inspected) => {
-        const step = this.chart.read(inspected);
-        if (!step) return;
-        const at = Date.now();
-        const session = this.history.session(step.agentId, step.key, at);
-        this.#record(session, step.fact, at, step.runId);
-        // No event will tell of the state that a session was in before the inspector started.
-        if (step.state && step.state !== session.row.state)
-          this.#record(session, { type: "state", state: step.state }, at, step.runId);
-      }),
-    ];
+  constructor(recordsRequests: boolean) {
+    if (!recordsRequests) return;
+    this.requests = new SentRequests();
+    this.scripts = new RunScripts();
+  }
+
+  get isStopped(): boolean {
+    return this.#subscriptions.closed;
+  }
+
+  follow(runtime: InspectedRuntime): void {
+    const subscriptions = this.#subscriptions;
+    const complete = this.runtimes.add(runtime);
+    this.#agents.clear();
+    subscriptions.add(runtime.events$.subscribe({ next: (event) => this.#hear(event), complete }));
+    subscriptions.add(runtime.inspect((inspected) => this.#hearChart(inspected)));
+    if (this.requests) subscriptions.add(runtime.requests$.subscribe((request) => this.#hearRequest(request)));
   }
 
   stop(): void {
-    for (const subscription of this.#subscriptions.splice(0)) subscription.unsubscribe();
+    this.#subscriptions.unsubscribe();
   }
 
   warn(text: string): void {
@@ -62,12 +65,28 @@ export class Recorder {
     this.version += 1;
   }
 
+  #hearChart(inspected: InspectionEvent): void {
+    const step = this.chart.read(inspected);
+    if (!step) return;
+    const at = Date.now();
+    const session = this.history.session(step.agentId, step.key, at);
+    for (const fact of step.facts) this.#record(session, fact, at, step.runId);
+  }
+
+  #hearRequest(request: InspectedRequest): void {
+    const { agentId, sessionKey, runId, at } = request;
+    const session = this.history.session(agentId, sessionKey, at);
+    void this.scripts?.hearRequest(request);
+    if (this.requests) this.#record(session, this.requests.add(session, request), at, runId);
+  }
+
   #hear(event: InspectedEvent): void {
     const { agentId, sessionKey, runId = "", at } = event;
     if (agentId === undefined || sessionKey === undefined) {
       if (event.type === "notice") this.warn(event.notice.text);
       return;
     }
+    this.scripts?.hear(event);
     if (!this.#agents.has(agentId)) this.#learnSecrets(agentId);
     const session = this.history.session(agentId, sessionKey, at);
     const activity = this.#activityOf(session);
@@ -101,7 +120,8 @@ export class Recorder {
       const { row } = session;
       const state = fact.type === "state" ? fact.state : row.state;
       const status = fact.type === "ended" ? fact.status : row.status;
-      session.row = { ...row, state, status, updatedAt: at, waiting: activity.waiting.size };
+      const hasFailed = row.hasFailed || status === "failed";
+      session.row = { ...row, state, status, hasFailed, updatedAt: at, waiting: activity.waiting.size };
     }
     this.history.add(session, fact, at, runId);
     this.version += 1;
@@ -116,8 +136,8 @@ export class Recorder {
   /** A cluster's caller makes no model call, so it knows an agent's keys only once it has listed its profiles. */
   #learnSecrets(agentId: string): void {
     this.#agents.add(agentId);
-    this.runtime
-      .agent(agentId)
+    this.runtimes.open[0]
+      ?.agent(agentId)
       .profiles()
       .catch(() => this.#agents.delete(agentId));
   }

@@ -2,10 +2,12 @@ import { createHash, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, STATUS_CODES } from "node:http";
 import type { AddressInfo } from "node:net";
+import { json } from "node:stream/consumers";
 import { type WebSocket, WebSocketServer } from "ws";
-import { loadAssets } from "./assets.ts";
+import { type Asset, loadAssets } from "./assets.ts";
 
 const MAX_REQUEST_BYTES = 1_024;
+const MAX_COMMAND_BYTES = 1_000_000;
 
 const HEADERS = {
   "content-security-policy":
@@ -34,19 +36,42 @@ function refusalOf({ headers: { host = "", origin }, url = "" }: IncomingMessage
   return timingSafeEqual(digest(given ?? ""), digest(token)) ? undefined : 401;
 }
 
-export async function serve(port: number, token: string, onViewer: (socket: WebSocket) => void) {
+interface Handlers {
+  onViewer(socket: WebSocket): void;
+  /** Resolves with JSON. */
+  onCommand(command: unknown): Promise<string>;
+  redact(text: string): string;
+}
+
+async function answerTo(request: IncomingMessage, { onCommand, redact }: Handlers): Promise<Asset & { status: number }> {
+  try {
+    if (!(Number(request.headers["content-length"]) <= MAX_COMMAND_BYTES)) {
+      throw new Error(`A command states its length, which is ${MAX_COMMAND_BYTES / 1e6} MB at most.`);
+    }
+    return { status: 200, type: "application/json", body: await onCommand(await json(request)) };
+  } catch (error) {
+    return { status: 400, type: "text/plain", body: redact((error as Error).message) };
+  }
+}
+
+export async function serve(port: number, token: string, handlers: Handlers) {
   const assets = await loadAssets(`/${token}/`);
-  const server = createServer((request, response) => {
+  const refuse = (status: keyof typeof REFUSALS) => ({ status, type: "text/plain", body: REFUSALS[status] });
+  function route(request: IncomingMessage) {
     const refusal = refusalOf(request, token);
-    const asset = refusal ? undefined : assets.get(request.url?.split("?")[0] ?? "");
-    const type = `${asset?.type ?? "text/plain"}; charset=utf-8`;
-    response.writeHead(asset ? 200 : (refusal ?? 404), { ...HEADERS, "content-type": type });
-    response.end(asset?.body ?? REFUSALS[refusal ?? 404]);
+    if (refusal) return refuse(refusal);
+    if (request.method === "POST" && request.url === `/${token}/command`) return answerTo(request, handlers);
+    const asset = assets.get(request.url?.split("?")[0] ?? "");
+    return asset ? { status: 200, ...asset } : refuse(404);
+  }
+  const server = createServer(async (request, response) => {
+    const { status, type, body } = await route(request);
+    response.writeHead(status, { ...HEADERS, "content-type": `${type}; charset=utf-8` }).end(body);
   });
   const sockets = new WebSocketServer({ noServer: true, maxPayload: MAX_REQUEST_BYTES });
   server.on("upgrade", (request, socket, head) => {
     const refusal = refusalOf(request, token);
-    if (!refusal) return sockets.handleUpgrade(request, socket, head, onViewer);
+    if (!refusal) return sockets.handleUpgrade(request, socket, head, handlers.onViewer);
     socket.on("error", () => {});
     socket.end(`HTTP/1.1 ${refusal} ${STATUS_CODES[refusal]}\r\nConnection: close\r\n\r\n`, () => socket.destroy());
   });

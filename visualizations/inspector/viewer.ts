@@ -1,38 +1,42 @@
 // One open page. It has no queue: it is sent what has changed when it asks for more.
 import type { WebSocket } from "ws";
-import type { InspectedRuntime } from "./inspected-runtime.ts";
-import type { HostedView, Profile, Request, SessionRow, Update } from "./protocol.ts";
+import type { Listing } from "./listing.ts";
+import type { Greeting, Request, SessionRow, Update } from "./protocol.ts";
 import type { Recorder } from "./recorder.ts";
 import { redactedJson } from "./secrets.ts";
 
 const UPDATE_MS = 80;
-const PROFILES_MS = 1_000;
-const LISTING_MS = 30_000;
+/** With nothing to tell, it still answers this often, so that the page can tell a quiet host from a stopped one. */
+const HEARTBEAT_MS = 2_000;
+const POLL_MS = 1_000;
 /** These keep each update short to make, so that catching a page up never holds the event loop. */
 const MAX_UPDATE_CHARS = 200_000;
 const MAX_UPDATE_ROWS = 1_000;
 
+/** What is read from the stores, since another process may change it. */
+type Polled = Pick<Update, "profiles" | "approvals">;
+
 export class Viewer {
+  readonly #socket: WebSocket;
+  readonly #recorder: Recorder;
+  readonly #listing: Listing;
+  readonly #greeting: Greeting;
   readonly #rows = new Map<number, SessionRow>();
   #watched?: number;
   #from = 0;
   #version = -1;
   #warnings?: readonly string[];
-  #profiles = { agentId: "", readAt: 0, json: "" };
-  #listedAt = 0;
+  #polled: { at: number; json: string; unsent?: Polled } = { at: 0, json: "" };
+  #isPolling = false;
+  #sentAt = 0;
   #asked = false;
-  #working = false;
-  private readonly socket: WebSocket;
-  private readonly runtime: InspectedRuntime;
-  private readonly recorder: Recorder;
-  private hosted: HostedView | undefined;
 
-  constructor(socket: WebSocket, runtime: InspectedRuntime, recorder: Recorder, hosted: HostedView | undefined) {
-    this.socket = socket;
-    this.runtime = runtime;
-    this.recorder = recorder;
-    this.hosted = hosted;
-    const timer = setInterval(() => void this.#answer(), UPDATE_MS);
+  constructor(socket: WebSocket, recorder: Recorder, listing: Listing, greeting: Greeting) {
+    this.#socket = socket;
+    this.#recorder = recorder;
+    this.#listing = listing;
+    this.#greeting = greeting;
+    const timer = setInterval(() => this.#answer(), UPDATE_MS);
     socket.on("close", () => clearInterval(timer));
     socket.on("error", () => socket.terminate());
     socket.on("message", (data) => {
@@ -46,46 +50,56 @@ export class Viewer {
 
   #ask({ watch, from = 0 }: Request): void {
     if (!Number.isSafeInteger(from)) throw new TypeError("`from` is a whole number.");
+    if (watch !== this.#watched) this.#polled.at = 0;
     if (watch !== this.#watched || from < (this.#session()?.next ?? 0)) this.#version = -1;
     this.#asked = true;
     this.#watched = watch;
     this.#from = from;
   }
 
-  async #answer(): Promise<void> {
-    if (!this.#asked || this.#working || this.socket.bufferedAmount > 0) return;
-    this.#working = true;
-    await this.#list().catch((error) => this.recorder.warn(`The sessions could not be listed: ${error}`));
-    const profiles = await this.#changedProfiles().catch((error) => {
-      this.recorder.warn(`The auth profiles could not be read: ${error}`);
-      return undefined;
-    });
-    this.#working = false;
-    if (!profiles && this.#version === this.recorder.version) return;
+  /** Only the first answer waits for the stores. */
+  #answer(): void {
+    if (!this.#asked || this.#socket.bufferedAmount > 0) return;
+    if (!this.#isPolling && Date.now() - this.#polled.at >= POLL_MS) void this.#poll();
+    if (this.#isPolling && this.#sentAt === 0) return;
+    const hasNews = this.#polled.unsent || this.#version !== this.#recorder.version;
+    if (!hasNews && Date.now() - this.#sentAt < HEARTBEAT_MS) return;
+    this.#socket.send(redactedJson(this.#changes(), this.#recorder.runtimes.redact));
     this.#asked = false;
-    this.socket.send(redactedJson({ ...this.#changes(), profiles }, (text) => this.runtime.redact(text)));
+    this.#sentAt = Date.now();
+    this.#polled.unsent = undefined;
   }
 
-  async #list(): Promise<void> {
-    if (this.recorder.runtimeClosed || Date.now() - this.#listedAt < LISTING_MS) return;
-    this.#listedAt = Date.now();
-    this.recorder.history.reconcile(await this.runtime.sessions(), this.#listedAt);
-    this.recorder.version += 1;
+  async #poll(): Promise<void> {
+    this.#isPolling = true;
+    await this.#listing.refresh();
+    this.#polled.at = Date.now();
+    try {
+      const unsent = await this.#read();
+      const json = JSON.stringify(unsent);
+      if (json !== this.#polled.json) Object.assign(this.#polled, { json, unsent });
+    } catch (error) {
+      this.#recorder.warn(`The auth profiles and approvals could not be read: ${error}`);
+    }
+    this.#isPolling = false;
   }
 
-  async #changedProfiles(): Promise<readonly Profile[] | undefined> {
-    const agentId = this.#session()?.row.agentId ?? "main";
-    const last = this.#profiles;
-    if (this.recorder.runtimeClosed) return undefined;
-    if (agentId === last.agentId && Date.now() - last.readAt < PROFILES_MS) return undefined;
-    this.#profiles = { agentId, readAt: Date.now(), json: last.json };
-    const profiles = await this.runtime.agent(agentId).profiles();
-    this.#profiles.json = JSON.stringify(profiles);
-    return this.#profiles.json === last.json ? undefined : profiles;
+  async #read(): Promise<Polled> {
+    const [runtime] = this.#recorder.runtimes.open;
+    if (!runtime) return {};
+    const { agentId = "main", key } = this.#session()?.row ?? {};
+    const [profiles, waiting] = await Promise.all([
+      runtime.agent(agentId).profiles(),
+      this.#greeting.hasPlayground ? runtime.approvals() : [],
+    ]);
+    const approvals = waiting
+      .filter((approval) => approval.agentId === agentId && approval.sessionKey === key)
+      .map(({ id, tool, args }) => ({ id, agentId, key: key ?? "", tool, args }));
+    return { profiles, approvals };
   }
 
   #changes(): Update {
-    const { history, warnings, version } = this.recorder;
+    const { history, warnings, version } = this.#recorder;
     const gone = [...this.#rows.keys()].filter((id) => !history.byId.has(id));
     for (const id of gone) this.#rows.delete(id);
     const changed = [...history.byId.values()].map(({ row }) => row).filter((row) => this.#rows.get(row.id) !== row);
@@ -98,18 +112,18 @@ export class Viewer {
 
     const update = {
       now: Date.now(),
+      greeting: this.#sentAt === 0 ? this.#greeting : undefined,
       rows,
       gone,
       history: session && { id: session.row.id, from: this.#from, oldest: session.oldest, entries },
       warnings: warnings === this.#warnings ? undefined : warnings,
-      hosted: this.hosted,
+      ...this.#polled.unsent,
     };
     this.#warnings = warnings;
-    this.hosted = undefined;
     return update;
   }
 
   #session() {
-    return this.#watched === undefined ? undefined : this.recorder.history.byId.get(this.#watched);
+    return this.#watched === undefined ? undefined : this.#recorder.history.byId.get(this.#watched);
   }
 }
