@@ -1,5 +1,5 @@
 import type { Runtime, RuntimeOptions } from "./api.ts";
-import { loadConfig } from "./config/load.ts";
+import { type LoadedConfig, loadConfig } from "./config/load.ts";
 import { resolveStateDir } from "./config/state-dir.ts";
 import { assembleRuntime } from "./runtime.ts";
 import type { DriverHost } from "./session/driver.ts";
@@ -23,6 +23,16 @@ export async function createRuntimeWith(options: RuntimeOptions, builtins: reado
     const { createCaller } = await import("./cluster/caller/caller.ts");
     return createCaller(options, loaded, stateDir);
   }
+  return createLocalRuntime(options, loaded, stateDir, builtins);
+}
+
+/** One that runs its own sessions, on a configuration that is already loaded. */
+export async function createLocalRuntime(
+  options: RuntimeOptions,
+  loaded: LoadedConfig,
+  stateDir: string,
+  builtins: readonly BuiltinTool[] = [],
+): Promise<Runtime> {
   const stores = await openFileStores(stateDir);
   const drivers = (host: DriverHost) => new WarmSessions(host, loaded.config.session);
   return assembleRuntime(options, { ...loaded, stateDir, stores, builtins, drivers });

@@ -11,8 +11,9 @@ const CACHE_MARKERS = ["cache_control", "cachePoint"];
 const BASE64 = /^(data:[^,]*,)?[A-Za-z0-9+/]{1000}/;
 /** Providers count a picture by its pixels. This is about what a photo comes to. */
 const ATTACHMENT_TOKENS = 1_000;
-const EXCERPT_CHARS = { before: 60, after: 160 };
+const EXCERPT_CHARS = { before: 40, after: 120 };
 
+const oneLine = (text: string) => text.replaceAll("\n", "↵").toWellFormed();
 const isFields = (value: unknown): value is Fields => value instanceof Object;
 
 /** In the order in which providers cache them: tools, the system prompt, messages. The other fields come first. */
@@ -50,13 +51,14 @@ export function changeOf(earlier: readonly RequestPart[], parts: readonly Reques
   const [before = "", after = ""] = [earlier[kept]?.text, parts[kept]?.text];
   let at = 0;
   while (at < before.length && before[at] === after[at]) at += 1;
+  const lead = `${at > EXCERPT_CHARS.before ? "…" : ""}${oneLine(before.slice(Math.max(0, at - EXCERPT_CHARS.before), at))}`;
   const excerpt = (text: string) =>
-    text.slice(Math.max(0, at - EXCERPT_CHARS.before), at + EXCERPT_CHARS.after).toWellFormed();
+    `${oneLine(text.slice(at, at + EXCERPT_CHARS.after))}${text.length > at + EXCERPT_CHARS.after ? "…" : ""}`;
   const { kind, name } = (parts[kept] ?? earlier[kept]) as RequestPart;
   const place = parts.slice(0, kept).filter((other) => other.kind === kind).length + 1;
   const part =
     kind === "system" ? "the system prompt" : kind === "tool" ? `the tool ${name}` : `message ${place} (${name})`;
-  return { kept, keptTokens, settings, broken: { part, before: excerpt(before), after: excerpt(after) } };
+  return { kept, keptTokens, settings, broken: { part, lead, before: excerpt(before), after: excerpt(after) } };
 }
 
 /** A change in words. */

@@ -37,7 +37,10 @@ export function printRequest(kept: readonly KeptRequest[], name: string | true, 
   if (!change) return;
   console.log(`\n${printableLine(describeChange(change, parts))}`);
   const { broken } = change;
-  if (broken) console.log(`  was: ${printableLine(broken.before)}\n  now: ${printableLine(broken.after)}`);
+  if (broken)
+    console.log(
+      `  was: ${printableLine(broken.lead + broken.before)}\n  now: ${printableLine(broken.lead + broken.after)}`,
+    );
 }
 
 function findRequest(kept: readonly KeptRequest[], name: string | true): KeptRequest {

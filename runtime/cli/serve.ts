@@ -2,7 +2,7 @@
 import { allowedSenders } from "../gateway/chats/access.ts";
 import { type Gateway, startGateway } from "../gateway/index.ts";
 import { ignoredKeysWarning } from "../session/notices.ts";
-import { type Observation, observe, printWarnings, type RuntimeFlags } from "./cli-runtime.ts";
+import { CliInspector, type Observation, observe, printWarnings, type RuntimeFlags } from "./cli-runtime.ts";
 import { printNote } from "./output.ts";
 
 interface ServeFlags extends RuntimeFlags {
@@ -27,6 +27,7 @@ export async function serve(flags: ServeFlags): Promise<number> {
 }
 
 async function serveUntilStopped(flags: ServeFlags): Promise<void> {
+  await using inspector = new CliInspector(flags);
   let observation: Observation | undefined;
   const gateway = await startGateway({
     config: flags.config,
@@ -39,7 +40,7 @@ async function serveUntilStopped(flags: ServeFlags): Promise<void> {
     async observe(runtime) {
       if (runtime.ignoredKeys.length > 0) printNote(ignoredKeysWarning(runtime.ignoredKeys));
       printWarnings(runtime);
-      observation = await observe(runtime, flags);
+      observation = await observe(runtime, inspector);
       return observation;
     },
   });

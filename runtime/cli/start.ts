@@ -8,7 +8,8 @@ import { type OpenAgent, withAgent } from "./with-agent.ts";
 
 const GREETING = "Hello! In two sentences, who are you and which tools do you have?";
 
-export async function start(flags: RuntimeFlags): Promise<number> {
+export async function start(given: RuntimeFlags): Promise<number> {
+  const flags = { ...given, playground: true };
   if (!(await withAgent(flags, hasModel))) return (await import("./tour.ts")).tour(flags);
   if (process.stdin.isTTY && process.stdout.isTTY) return (await import("./tui.ts")).tui(flags);
   console.log(`> ${GREETING}`);

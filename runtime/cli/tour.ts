@@ -5,7 +5,13 @@ import { join } from "node:path";
 import type { SessionState } from "../../machines/state.ts";
 import { paint } from "../../visualizations/paint.ts";
 import type { SendOptions, Session } from "../api.ts";
-import { type ScriptedProvider, type ScriptedStep, startScriptedProvider } from "../testing/index.ts";
+import {
+  type ScriptedAnswer,
+  type ScriptedProvider,
+  type ScriptedRequest,
+  type ScriptedStep,
+  startScriptedProvider,
+} from "../testing/index.ts";
 import { type ObservedRuntime, openRuntime, type RuntimeFlags, stayForInspector } from "./cli-runtime.ts";
 import { interruption } from "./interruption.ts";
 import { hanging } from "./table.ts";
@@ -79,11 +85,14 @@ export async function tour(flags: RuntimeFlags): Promise<number> {
   console.log(paint("bold", "No provider key was found, so the model below is scripted."));
   console.log("The rest is real: the runtime, its chart, pi, the tools and the HTTP calls.");
   const stopped = interruption();
-  const provider = await startScriptedProvider();
+  const provider = await startScriptedProvider({ respond: improvise });
   const stateDir = await mkdtemp(join(tmpdir(), "pi-reactor-tour-"));
   let runtime: ObservedRuntime | undefined;
   try {
-    runtime = await openRuntime({ inspect: flags.inspect, stateDir }, { config: configFor(provider) });
+    runtime = await openRuntime(
+      { inspect: flags.inspect, playground: { provider }, stateDir },
+      { config: configFor(provider) },
+    );
     for (const scene of SCENES) {
       provider.queue(...scene.steps);
       if (stopped.aborted || !(await play(runtime.session("tour"), scene))) return 1;
@@ -99,6 +108,19 @@ export async function tour(flags: RuntimeFlags): Promise<number> {
   }
 }
 
+/** Answers the inspector's playground, slowly enough to be watched and stopped. */
+function improvise({ prompt, tools, toolResults: [result] }: ScriptedRequest): ScriptedAnswer {
+  const say = (text: string) => ({ text, deltaSize: 4, delayMs: 50 });
+  if (tools.length === 0) return say("The user is packing for a hike, and trying out the inspector.");
+  if (result) return say(result.text.includes("not run") ? "All right, I left the list alone." : "It is on the list.");
+  const item = /^add (.+)/i.exec(prompt)?.[1];
+  const edits = [{ oldText: "- tent\n", newText: `- tent\n- ${item}\n` }];
+  if (item) return { toolCalls: [{ name: "edit", arguments: { path: "packing.md", edits } }] };
+  return say(
+    'I am scripted, so all I can say is: pack light. Write "add rope" for a tool call that needs your approval.',
+  );
+}
+
 function configFor(provider: ScriptedProvider) {
   const main = provider.config({ apiKey: null, models: ["main"] });
   const backup = provider.config({ name: "backup", api: "openai-completions", models: ["spare"] });
@@ -107,7 +129,7 @@ function configFor(provider: ScriptedProvider) {
     agents: { defaults: { model: { primary: "scripted/main", fallbacks: ["backup/spare"] } } },
     models: { providers: { ...main.models.providers, ...backup.models.providers } },
     auth: { profiles: { "scripted:first": profile("first-key"), "scripted:second": profile("second-key") } },
-    tools: { allow: ["group:fs"] },
+    tools: { allow: ["group:fs"], ask: ["edit"] },
   };
 }
 

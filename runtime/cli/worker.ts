@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { startWorkerRuntime } from "../cluster/worker/worker.ts";
 import { ignoredKeysWarning } from "../session/notices.ts";
-import { observe, printWarnings, type RuntimeFlags } from "./cli-runtime.ts";
+import { CliInspector, observe, printWarnings, type RuntimeFlags } from "./cli-runtime.ts";
 import { interruption } from "./interruption.ts";
 import { printNote } from "./output.ts";
 
@@ -12,7 +12,8 @@ export async function worker(flags: RuntimeFlags): Promise<number> {
   try {
     if (runtime.ignoredKeys.length > 0) printNote(ignoredKeysWarning(runtime.ignoredKeys));
     printWarnings(runtime);
-    const observation = await observe(runtime, flags);
+    await using inspector = new CliInspector(flags);
+    const observation = await observe(runtime, inspector);
     console.log(`Working on up to ${runtime.config.cluster.concurrency} sessions at a time.`);
     if (!stop.aborted) await once(stop, "abort");
     printNote("Stopping once the answers under way are finished. A second signal leaves them to another worker.");

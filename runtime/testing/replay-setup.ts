@@ -1,13 +1,14 @@
 // What takes the place of the network in a replay: the scripted provider for every model, and stubs for tools.
-import type { SavedRun } from "../../visualizations/inspector/saved-run.ts";
-import type { Config, ConfigInput } from "../config/schema.ts";
+
+import { type Config, configSchema } from "../config/schema.ts";
 import type { Tool } from "../tools/tool.ts";
+import type { SavedRun } from "./saved-run.ts";
 import type { ScriptedProvider } from "./scripted-provider.ts";
 
 const unique = (names: readonly string[]) => [...new Set(names)];
 
 /** The host's configuration, with just the models and profiles that the run used, in the order in which it did. */
-export function offlineConfig(config: Config, { calls }: SavedRun, scripted: ScriptedProvider): ConfigInput {
+export function offlineConfig(config: Config, { calls }: SavedRun, scripted: ScriptedProvider): Config {
   const answers = calls.filter(({ purpose }) => purpose === "answer");
   const used = answers.length > 0 ? answers : calls;
   const [primary, ...fallbacks] = unique(used.map(({ provider, model }) => `${provider}/${model}`));
@@ -18,25 +19,22 @@ export function offlineConfig(config: Config, { calls }: SavedRun, scripted: Scr
   const profiles = providers.flatMap(({ name, profileIds }) =>
     profileIds.map((id, index) => [id, { provider: name, type: "api_key", key: `replay-key-${name}-${index}` }]),
   );
-  const offline = <Agent extends Partial<Config["agents"]["defaults"]>>(agent: Agent) => ({
+  const offline = <Agent extends Config["agents"]["defaults"]>(agent: Agent) => ({
     ...agent,
     model: { primary, fallbacks },
     imageModel: primary,
     compaction: { ...agent.compaction, model: undefined },
     subagents: { ...agent.subagents, model: undefined },
   });
-  return {
-    ...config,
-    agents: { defaults: offline(config.agents.defaults), list: config.agents.list.map(offline) },
+  const { models, auth, mcp, cluster, logging } = configSchema.parse({
     models: { providers: Object.fromEntries(providers.map(({ name, settings }) => [name, settings ?? {}])) },
     auth: {
       profiles: Object.fromEntries(profiles),
       order: Object.fromEntries(providers.map(({ name, profileIds }) => [name, profileIds])),
     },
-    mcp: {},
-    cluster: {},
-    logging: {},
-  };
+  });
+  const agents = { ...config.agents, defaults: offline(config.agents.defaults), list: config.agents.list.map(offline) };
+  return { ...config, agents, models, auth, mcp, cluster, logging };
 }
 
 /** For each tool that the run used and the host does not give in code, one that answers as was recorded. */

@@ -3,13 +3,14 @@ import { mkdtempDisposable, readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
-import { type SavedRun, savedRunSchema } from "../../visualizations/inspector/saved-run.ts";
 import type { AgentOptions, Runtime, RuntimeOptions, SendOptions } from "../api.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
 import { loadConfig } from "../config/load.ts";
-import { createRuntime } from "../create-runtime.ts";
+import { createLocalRuntime } from "../create-runtime.ts";
+import { checkOptionNames } from "../session/option-names.ts";
 import type { RunResult } from "../stores/run.ts";
 import { offlineConfig, stubsFor } from "./replay-setup.ts";
+import { type SavedRun, savedRunSchema } from "./saved-run.ts";
 import type { ScriptedAnswer, ScriptedRequest } from "./script.ts";
 import { type ScriptedProvider, startScriptedProvider } from "./scripted-provider.ts";
 
@@ -49,15 +50,18 @@ const OUT_OF_CALLS = { error: { status: 400, message: "The saved run has no more
 
 /** `source` is the saved file's path, or its content. It uses a state folder of its own, and leaves nothing behind. */
 export async function replayRun(source: string | URL | object, options: ReplayOptions = {}): Promise<Replay> {
+  checkOptionNames("createRuntime", options, ["agent", "send"]);
   const saved = await readSavedRun(source);
   const { agent: { model: _model, auth: _auth, ...agent } = {}, send, ...own } = options;
   await using stack = new AsyncDisposableStack();
   const stateDir = stack.use(await mkdtempDisposable(join(tmpdir(), "pi-reactor-replay-"))).path;
   const provider = stack.adopt(await startScriptedProvider(), (started) => started.close());
-  const config = offlineConfig((await loadConfig(own.config, stateDir)).config, saved, provider);
+  const loaded = await loadConfig(own.config, stateDir);
+  const config = offlineConfig(loaded.config, saved, provider);
   const stubs = stubsFor(saved, [...(own.tools ?? []), ...(agent.tools ?? [])]);
   const tools = [...(own.tools ?? []), ...stubs];
-  const runtime = stack.adopt(await createRuntime({ ...own, config, stateDir, tools }), (made) => made.close({ timeoutMs: 0 }));
+  const runtime = await createLocalRuntime({ ...own, tools }, { ...loaded, config }, stateDir);
+  stack.defer(() => runtime.close({ timeoutMs: 0 }));
   const isConfigured = saved.agentId === "main" || runtime.config.agents.list.some(({ id }) => id === saved.agentId);
   if (options.agent || !isConfigured) runtime.agent(saved.agentId, agent);
 
@@ -125,7 +129,14 @@ async function play(saved: SavedRun, runtime: Runtime, provider: ScriptedProvide
 
 function answerOf({ outcome, text, reasoning, toolCalls, usage, retryAfterSeconds }: SavedCall): ScriptedAnswer {
   const fail = outcome === "ok" || outcome === "aborted" ? undefined : outcome;
-  return { ...(text && { text }), ...(toolCalls.length > 0 && { toolCalls }), reasoning, usage, fail, retryAfterSeconds };
+  return {
+    ...(text && { text }),
+    ...(toolCalls.length > 0 && { toolCalls }),
+    reasoning,
+    usage,
+    fail,
+    retryAfterSeconds,
+  };
 }
 
 function summaryOf(

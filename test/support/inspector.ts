@@ -28,6 +28,16 @@ export async function connect(url: string) {
   return { socket, updates, ask };
 }
 
+/** Posts as the page does. */
+export function command(url: string, body: unknown, headers = {}) {
+  const { origin, searchParams } = new URL(url);
+  return fetch(`${origin}/${searchParams.get("token")}/command`, {
+    method: "POST",
+    body: JSON.stringify(body),
+    headers,
+  });
+}
+
 let browser: Promise<Browser> | undefined;
 afterAll(async () => (await browser)?.close());
 
@@ -56,7 +66,7 @@ export async function openPage(context: TestContext, url: string) {
 }
 
 /** Presses the button, and gives the file's path. */
-export async function saveRecording(page: Page) {
-  const [download] = await Promise.all([page.waitForEvent("download"), page.click("#save")]);
+export async function saveRecording(page: Page, button = "#save") {
+  const [download] = await Promise.all([page.waitForEvent("download"), page.click(button)]);
   return download.path();
 }

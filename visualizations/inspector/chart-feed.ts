@@ -67,16 +67,20 @@ export class ChartFeed {
   #step(actor: AnyActorRef, snapshot: unknown, event: EventObject, taken?: AnyTransitionDefinition) {
     if (!isMachineSnapshot(snapshot)) return undefined;
     this.#seen.add(actor);
+    // That a session is found idle is no news, and must not make it the most recently active.
+    if (!taken && snapshot.value === "idle") return undefined;
     const { status, value, context, machine } = snapshot as AnyMachineSnapshot;
     this.#stately.snapshot(actor, { status, value, context }, { event });
-    const facts: Fact[] = [{
-      type: "transition",
-      state: [machine.id, ...pathOf(value)].join("."),
-      source: taken && idOf(taken.source),
-      event: taken && eventName(taken.eventType),
-      guard: taken?.guard && guardName(taken.guard),
-      inspection: this.#converted?.type === "@xstate.snapshot" ? this.#converted : undefined,
-    }];
+    const facts: Fact[] = [
+      {
+        type: "transition",
+        state: [machine.id, ...pathOf(value)].join("."),
+        source: taken && idOf(taken.source),
+        event: taken && eventName(taken.eventType),
+        guard: taken?.guard && guardName(taken.guard),
+        inspection: this.#converted?.type === "@xstate.snapshot" ? this.#converted : undefined,
+      },
+    ];
     if (!taken && snapshot.hasTag("turn")) facts.push({ type: "state", state: stateOf(snapshot) });
     if (taken && idOf(taken.source) === "delivery.offering") facts.push(offerOf(event, context));
     const runId: string = context.runId ?? actor._parent?.getSnapshot()?.context.runId ?? "";

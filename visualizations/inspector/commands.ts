@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { errorGist } from "../error-gist.ts";
 import type { InspectedSession } from "./inspected-runtime.ts";
-import type { Command, Conversation, Fault } from "./protocol.ts";
+import type { Command, Conversation, Fault, SessionName } from "./protocol.ts";
 import type { Recorder } from "./recorder.ts";
 
 /** A scripted provider of pi-reactor/testing fits. */
@@ -37,14 +37,16 @@ export async function obey(given: unknown, recorder: Recorder, playground: Playg
   const { data: command, error } = commandSchema.safeParse(given);
   if (error) throw new Error(`That is not a command: ${z.prettifyError(error)}`);
   const { runtimes, history, requests, scripts } = recorder;
-  const sessionOf = ({ agentId, key }: z.output<typeof session>, runtime = runtimes.current) =>
-    runtime.agent(agentId).session(key);
+  const sessionOf = (name: SessionName, runtime = runtimes.current) => {
+    const { agentId, key } = history.find(name, runtimes.redact)?.row ?? name;
+    return runtime.agent(agentId).session(key);
+  };
 
   if (command.type === "conversation" || command.type === "request" || command.type === "save") {
     if (!requests || !scripts) throw new Error('This inspector was started without "requests: true".');
     if (command.type === "conversation") return conversationOf(sessionOf(command.session));
     if (command.type === "save") return scripts.save(sessionOf(command.session), command.runId);
-    return requests.show(history.find(command.session), command.id);
+    return requests.show(history.find(command.session, runtimes.redact), command.id);
   }
 
   if (!playground) throw new Error("This inspector has no playground.");
@@ -69,7 +71,9 @@ async function conversationOf(session: InspectedSession): Promise<Conversation> 
   ]);
   return {
     isCut: messages.length > SHOWN.messages,
-    messages: messages.slice(-SHOWN.messages).map(({ role, text, timestamp, runId }) => ({ role, text, timestamp, runId })),
+    messages: messages
+      .slice(-SHOWN.messages)
+      .map(({ role, text, timestamp, runId }) => ({ role, text, timestamp, runId })),
     failures: runs.flatMap(({ id, receivedAt, error }) =>
       error ? { runId: id, timestamp: receivedAt, error: `${error.code}: ${errorGist(error.message)}` } : [],
     ),

@@ -19,14 +19,24 @@ export function factOf(event: InspectedEvent, redact: Redact): Fact | undefined 
     }
     case "call_end": {
       const { outcome, status, error, usage, cost } = event.call;
-      const tokens = { input: usage.input, output: usage.output, cached: usage.cacheRead, cacheWritten: usage.cacheWrite };
+      const tokens = {
+        input: usage.input,
+        output: usage.output,
+        cached: usage.cacheRead,
+        cacheWritten: usage.cacheWrite,
+      };
       const words = error ? { error: clipped(error, redact), gist: clipped(errorGist(error), redact) } : {};
       return { type: "call_end", outcome, status, ...words, ...tokens, cost };
     }
     case "tool_execution_start":
       return { type: "tool_start", callId: event.toolCallId, name: event.toolName, args: argsOf(event) };
     case "approval":
-      return { type: "approval", callId: event.approval.callId, name: event.approval.tool, args: argsOf(event.approval) };
+      return {
+        type: "approval",
+        callId: event.approval.callId,
+        name: event.approval.tool,
+        args: argsOf(event.approval),
+      };
     case "tool_execution_end": {
       const { toolCallId: callId, toolName: name, isError } = event;
       return { type: "tool_end", callId, name, text: clipped(event.text, redact), isError };

@@ -1,6 +1,6 @@
 // What the inspector remembers: a row for each session, and its latest events as JSON, within fixed bounds.
 import type { StoredSession } from "./inspected-runtime.ts";
-import type { Entry, Fact, SessionRow } from "./protocol.ts";
+import type { Entry, Fact, SessionName, SessionRow } from "./protocol.ts";
 
 const LIMITS = { sessions: 10_000, charsPerSession: 2_000_000, chars: 32_000_000 };
 
@@ -59,8 +59,10 @@ export class History {
     this.limits = limits;
   }
 
-  find(name: Pick<SessionRow, "agentId" | "key">): SessionHistory | undefined {
-    return this.#byName.get(nameOf(name));
+  /** The page knows a session only by its name as `shown`, which is another if it has a secret in it. */
+  find(name: SessionName, shown: (text: string) => string): SessionHistory | undefined {
+    const isShownAs = ({ row }: SessionHistory) => shown(row.agentId) === name.agentId && shown(row.key) === name.key;
+    return this.#byName.get(nameOf(name)) ?? this.byId.values().find(isShownAs);
   }
 
   session(agentId: string, key: string, updatedAt: number): SessionHistory {
@@ -121,6 +123,6 @@ export class History {
   }
 }
 
-const nameOf = ({ agentId, key }: Pick<SessionRow, "agentId" | "key">) => `${agentId.length}:${agentId}${key}`;
+const nameOf = ({ agentId, key }: SessionName) => `${agentId.length}:${agentId}${key}`;
 
 const isBusy = ({ row }: SessionHistory) => row.state !== "idle" || row.waiting > 0;

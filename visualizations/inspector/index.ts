@@ -1,9 +1,9 @@
 import { randomBytes, randomUUID } from "node:crypto";
-import type { InspectedRuntime } from "./inspected-runtime.ts";
 import { obey, type Playground } from "./commands.ts";
+import type { InspectedRuntime } from "./inspected-runtime.ts";
 import { Listing } from "./listing.ts";
-import { redactedJson } from "./secrets.ts";
 import { Recorder } from "./recorder.ts";
+import { redactedJson } from "./secrets.ts";
 import { serve } from "./server.ts";
 import { Viewer } from "./viewer.ts";
 
@@ -39,7 +39,9 @@ export async function startInspector(runtime: InspectedRuntime, options: Inspect
   const { playground = false, requests = playground !== false } = options;
   if (typeof requests !== "boolean") throw new TypeError(`The inspector's "requests" option is true or false.`);
   if (typeof playground !== "boolean" && typeof playground?.provider?.queue !== "function") {
-    throw new TypeError(`The inspector's "playground" option is true, false or { provider }, with a scripted provider.`);
+    throw new TypeError(
+      `The inspector's "playground" option is true, false or { provider }, with a scripted provider.`,
+    );
   }
   if (!Number.isInteger(port) || port < 0 || port > 65_535) {
     throw new RangeError(`The inspector's port is a whole number from 0 to 65535, not ${port}.`);

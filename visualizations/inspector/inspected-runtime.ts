@@ -53,7 +53,8 @@ export type InspectedEvent = (
   | { readonly type: "run_end"; readonly result: Result }
 ) & { readonly at: number; readonly agentId?: string; readonly sessionKey?: string; readonly runId?: string };
 
-export interface InspectedRequest extends Record<"agentId" | "sessionKey" | "runId" | "purpose" | "url" | "body", string> {
+export interface InspectedRequest
+  extends Record<"agentId" | "sessionKey" | "runId" | "purpose" | "url" | "body", string> {
   readonly at: number;
   readonly headers: Readonly<Record<string, string>>;
   readonly response: Promise<{ readonly text: string; readonly resetAt?: number }>;

@@ -197,6 +197,6 @@ export interface RequestChange {
   readonly keptTokens: number;
   /** The names of those that differ. */
   readonly settings: readonly string[];
-  /** The first part that was changed or taken out, with the text around the place. */
-  readonly broken?: { readonly part: string; readonly before: string; readonly after: string };
+  /** The first part that was changed or taken out, with the text that leads up to the change and what follows. */
+  readonly broken?: { readonly part: string; readonly lead: string; readonly before: string; readonly after: string };
 }

@@ -1,15 +1,15 @@
 // Listens to a runtime and writes its history. This is the only part of the inspector that a run waits for.
 import { Subscription } from "rxjs";
 import type { InspectionEvent } from "xstate";
-import { RunScripts } from "./run-scripts.ts";
-import { Runtimes } from "./runtimes.ts";
-import { SentRequests } from "./sent-requests.ts";
 import { ChartFeed } from "./chart-feed.ts";
 import { factOf } from "./facts.ts";
 import { History, type SessionHistory } from "./history.ts";
 import type { InspectedEvent, InspectedRequest, InspectedRuntime } from "./inspected-runtime.ts";
 import type { Fact } from "./protocol.ts";
+import { RunScripts } from "./run-scripts.ts";
+import { Runtimes } from "./runtimes.ts";
 import { clipped, DeltaGuard } from "./secrets.ts";
+import { SentRequests } from "./sent-requests.ts";
 
 const MAX_WARNINGS = 20;
 

@@ -1,15 +1,17 @@
 // Notes, uncut, all that the model and the tools said in each of the latest runs, so that one can be saved as a test.
 import { LRUCache } from "lru-cache";
 import type { InspectedEvent, InspectedRequest, InspectedSession } from "./inspected-runtime.ts";
-import { type SavedRun, savedRunSchema } from "./saved-run.ts";
 
 const MAX_CHARS = 16_000_000;
 /** Counted for each note, beside its texts. */
 const NOTE_CHARS = 500;
 
-interface Script extends Pick<SavedRun, "approvals" | "toolResults"> {
+/** The parts of the file that runtime/testing/saved-run.ts describes. */
+interface Script {
+  readonly approvals: object[];
+  readonly toolResults: object[];
   readonly calls: { purpose: string; response?: Awaited<InspectedRequest["response"]>; outcome?: string }[];
-  end?: Pick<SavedRun, "sender" | "result">;
+  end?: object;
   chars: number;
 }
 
@@ -31,7 +33,9 @@ export class RunScripts {
         Object.assign(open ?? {}, { outcome, error, usage });
       });
     } else if (event.type === "approval") {
-      this.#note(event, 0, ({ approvals }) => approvals.push({ callId: event.approval.callId, name: event.approval.tool }));
+      this.#note(event, 0, ({ approvals }) =>
+        approvals.push({ callId: event.approval.callId, name: event.approval.tool }),
+      );
     } else if (event.type === "tool_execution_end") {
       const { toolCallId: callId, toolName: name, text, isError } = event;
       this.#note(event, text.length, ({ toolResults }) => toolResults.push({ callId, name, text, isError }));
@@ -46,10 +50,12 @@ export class RunScripts {
     const call = this.#byName.peek(nameOf(request))?.calls.findLast(({ purpose }) => purpose === request.purpose);
     const response = await request.response;
     const retryAfterSeconds = response.resetAt && Math.max(0, Math.ceil((response.resetAt - Date.now()) / 1000));
-    this.#note(request, JSON.stringify(response).length, () => Object.assign(call ?? {}, { response, retryAfterSeconds }));
+    this.#note(request, JSON.stringify(response).length, () =>
+      Object.assign(call ?? {}, { response, retryAfterSeconds }),
+    );
   }
 
-  async save(session: InspectedSession, runId: string): Promise<SavedRun> {
+  async save(session: InspectedSession, runId: string): Promise<object> {
     const { agentId, key: sessionKey } = session;
     const { calls = [], approvals, toolResults, end } = this.#byName.get(nameOf({ agentId, sessionKey, runId })) ?? {};
     if (!end) throw new Error("This run was not recorded from its start to its end, or is no longer kept.");
@@ -59,16 +65,24 @@ export class RunScripts {
     const messages = await session.history();
     const first = messages.findIndex((message) => message.runId === runId);
     const answered = messages.findIndex(({ role }, index) => index > first && role !== "user");
-    const prompts = messages.slice(first, answered < 0 ? undefined : answered).filter((message) => message.runId === runId);
+    const prompts = messages
+      .slice(first, answered < 0 ? undefined : answered)
+      .filter((message) => message.runId === runId);
     if (prompts[0]?.role !== "user") throw new Error("This run's message is no longer in the conversation.");
     const unfinished = { outcome: "aborted", usage: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } };
     const silent = { text: "", reasoning: "", toolCalls: [] };
-    return savedRunSchema.parse({
-      ...{ format: "pi-reactor-run", version: 1, agentId, sessionKey, approvals, toolResults, ...end },
-      history: messages.slice(0, first),
+    return {
+      ...{ format: "pi-reactor-run", version: 1, agentId, sessionKey },
+      history: messages.slice(0, first).map(({ role, text }) => ({ role, text })),
       prompt: prompts.map(({ text }) => text).join("\n\n"),
-      calls: calls.map(({ response = silent, ...call }) => ({ ...unfinished, ...call, ...response })),
-    });
+      calls: calls.map(({ response = silent, ...call }) => ({
+        ...unfinished,
+        ...call,
+        ...response,
+        resetAt: undefined,
+      })),
+      ...{ approvals, toolResults, ...end },
+    };
   }
 
   #note(run: RunName, chars = 0, change: (script: Script) => unknown): void {

@@ -43,7 +43,10 @@ interface Handlers {
   redact(text: string): string;
 }
 
-async function answerTo(request: IncomingMessage, { onCommand, redact }: Handlers): Promise<Asset & { status: number }> {
+async function answerTo(
+  request: IncomingMessage,
+  { onCommand, redact }: Handlers,
+): Promise<Asset & { status: number }> {
   try {
     if (!(Number(request.headers["content-length"]) <= MAX_COMMAND_BYTES)) {
       throw new Error(`A command states its length, which is ${MAX_COMMAND_BYTES / 1e6} MB at most.`);

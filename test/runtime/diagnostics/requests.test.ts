@@ -42,7 +42,7 @@ test.for(["anthropic-messages", "openai-completions", "openai-responses"])(
     expect([1, 2, 3].map((index) => changeOf(parts[index - 1], parts[index]).broken)).toEqual([
       undefined,
       undefined,
-      { part: "the system prompt", before: expect.any(String), after: expect.stringContaining("It is 12:01.") },
+      expect.objectContaining({ part: "the system prompt", after: expect.stringContaining("It is 12:01.") }),
     ]);
   },
 );

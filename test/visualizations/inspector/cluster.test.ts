@@ -6,17 +6,18 @@ import { usePostgres } from "../../support/postgres.ts";
 
 const postgres = usePostgres();
 
-test("a cluster's caller shows a worker's run, its deltas and its cooldowns, and no key", async (context) => {
+test("a cluster's caller sends a message, and shows the worker's run, its deltas and its cooldowns, and no key", async (context) => {
   const { opened, open } = gate();
-  const { runtime, session } = await startCluster(await postgres(context), {
+  const { runtime } = await startCluster(await postgres(context), {
     keys: ["work", "home"],
     steps: [
       { fail: "rate_limit", retryAfterSeconds: 600 },
       { gate: opened, text: "The key is sk-home today.", deltaSize: 2, delayMs: 2 },
     ],
   });
-  const { page, shows, lights, frames } = await openPage(context, (await inspect(runtime)).url);
-  session.send("Which key?");
+  const { page, shows, lights, frames } = await openPage(context, (await inspect(runtime, { playground: true })).url);
+  await page.fill("#message", "Which key?");
+  await page.click("#send");
   await shows("#summary", "Rotated");
   await lights("answer.calling.attempting");
   open();
@@ -25,5 +26,11 @@ test("a cluster's caller shows a worker's run, its deltas and its cooldowns, and
   await shows("#cooling-count", "1");
   await page.keyboard.press("3");
   await shows(".deltas", "The key is [redacted] today.");
+  await page.keyboard.press("2");
+  await shows(".span.good", "reply 1");
+  await page.click("#runs [data-save]");
+  await shows("#banner", "the worker's inspector");
+  await page.keyboard.press("5");
+  await shows(".turn", /Which key\?.*rate_limit.*The key is \[redacted] today\./);
   expect(frames.join()).not.toContain("sk-home");
 });

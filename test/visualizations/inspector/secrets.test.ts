@@ -57,7 +57,7 @@ test("a block that is cut inside a key whose end has not arrived does not show i
   expect(guard.mend("It ends in uncharacteristically")).toBe("It ends in uncharacteristically");
 });
 
-test("a planted key is in no page, socket message or saved recording", async (context) => {
+test("a planted key is in no page, socket message, request, saved test or recording", async (context) => {
   const leak = toolNamed("leak", () => `KEY=${KEY}`);
   const profile = (key: string) => ({ provider: "scripted", type: "api_key", key });
   const auth = {
@@ -70,7 +70,7 @@ test("a planted key is in no page, socket message or saved recording", async (co
     config: { auth },
     tools: [leak],
   });
-  const { url } = await inspect(runtime);
+  const { url } = await inspect(runtime, { requests: true });
   const { page, frames, shows } = await openPage(context, url);
   provider.queue(
     {
@@ -92,6 +92,12 @@ test("a planted key is in no page, socket message or saved recording", async (co
     await page.evaluate("new Promise(requestAnimationFrame)");
     seen.push(await page.content(), (await page.textContent("body"))!);
   }
+  await page.keyboard.press("5");
+  await page.locator("button.call").last().click();
+  await page.click("#request summary:has-text('body')");
+  await shows("#request pre", "KEY=[redacted]");
+  await page.keyboard.press("Escape");
+  seen.push(await page.content(), readFileSync(await saveRecording(page, "#turns [data-save]"), "utf8"));
   const recording = readFileSync(await saveRecording(page), "utf8");
   const { events } = JSON.parse(recording);
   const said = (pick: (event: any) => unknown) => events.flatMap((event: any) => pick(event) ?? []).join("");

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { WebSocket } from "ws";
 import { startInspector } from "../../../visualizations/inspector/index.ts";
 import { gate, startBot } from "../../support/bot.ts";
-import { connect, inspect } from "../../support/inspector.ts";
+import { command, connect, inspect } from "../../support/inspector.ts";
 
 async function statusOf(url: string | URL, headers = {}) {
   const [response] = await once(get(url, { headers, agent: false }), "response");
@@ -35,6 +35,34 @@ test("the page, its files and its socket need the token, a loopback Host and the
     const [error] = await once(new WebSocket(address.replace("http", "ws"), { headers: { ...headers } }), "error");
     expect(error.message).toContain(String(status));
   }
+});
+
+test("commands are as closed as the page, and do only what the inspector was started with", async () => {
+  const { runtime, provider } = await startBot();
+  const [plain, reading, playing] = await Promise.all(
+    [{}, { requests: true }, { playground: true }].map((options) => inspect(runtime, options)),
+  );
+  const session = { agentId: "main", key: "chat" };
+  const send = { type: "send", session, text: "Hello" };
+  for (const [url, body, headers, status, reason] of [
+    [`${playing.url}x`, send, {}, 401, "token"],
+    [playing.url, send, { origin: "http://127.0.0.1:1" }, 403, "its own page"],
+    [playing.url, send, { origin: "null" }, 403, "its own page"],
+    [playing.url, { type: "send" }, {}, 400, "not a command"],
+    [playing.url, { ...send, text: "x".repeat(1_000_000) }, {}, 400, "1 MB"],
+    [playing.url, { ...send, session: { agentId: "nobody", key: "chat" } }, {}, 400, "nobody"],
+    [playing.url, { type: "fail", fault: "cut" }, {}, 400, "no scripted provider"],
+    [reading.url, send, {}, 400, "no playground"],
+    [reading.url, { type: "decide", id: "1", approved: true }, {}, 400, "no playground"],
+    [plain.url, { type: "conversation", session }, {}, 400, "requests: true"],
+  ] as const) {
+    const response = await command(url, body, headers);
+    expect([response.status, await response.text()]).toEqual([status, expect.stringContaining(reason)]);
+  }
+  expect(await runtime.sessions()).toEqual([]);
+  expect((await command(playing.url, send)).status).toBe(200);
+  await provider.received(1);
+  await expect(startInspector(runtime, { playground: "false" as any })).rejects.toThrow("true, false or { provider }");
 });
 
 test("a session that failed and was deleted before any page was open is not shown", async () => {

@@ -6,6 +6,8 @@ import { byId, h, onPick, setChildren, withData } from "./dom.ts";
 import type { Story } from "./story.ts";
 import { Viewport } from "./viewport.ts";
 
+const WAITS_FOR_A_PERSON = ["awaitingApproval", "parked"];
+
 export function chartView(changed: () => void) {
   const pane = byId("chart-pane");
   const diagrams = [...pane.querySelectorAll("svg")].map((svg) => new Diagram(svg));
@@ -25,13 +27,17 @@ export function chartView(changed: () => void) {
 
     const transitions = story ? transitionsOf(story, ids) : [];
     const otherRuns = story ? otherRunsOf(story) : [];
+    const run = transitions.findLast(({ state }) => chartOf(state) === "run")?.state ?? "";
+    const hasRunEnded = diagrams.some((diagram) => diagram.isFinal(run));
+    // A child that its run stops takes no last transition.
+    const isStopped: Record<string, boolean> = { answer: nameOf(run) !== "answering", delivery: hasRunEnded };
     const buttons = diagrams.map((diagram) => {
       const own = transitions.filter(({ state }) => chartOf(state) === diagram.chart);
       const others = otherRuns.filter((id) => diagram.states.has(id) && !diagram.isFinal(id));
       const last = own.at(-1);
       const state = last && nameOf(last.state);
-      const isOver = last && diagram.isFinal(last.state) && !/^(awaitingApproval|parked)$/.test(state ?? "");
-      const tone = state && !isOver ? toneOfState(state) : "quiet";
+      const isOver = isStopped[diagram.chart] || diagram.isFinal(last?.state ?? "");
+      const tone = state && (!isOver || WAITS_FOR_A_PERSON.includes(state)) ? toneOfState(state) : "quiet";
       diagram.light(own, others);
       diagram.svg.toggleAttribute("hidden", diagram.chart !== shown);
       if (diagram.chart === shown) {

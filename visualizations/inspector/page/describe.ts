@@ -2,6 +2,7 @@
 import type { Entry } from "../protocol.ts";
 import { chartOf, nameOf, type Transition } from "./actors.ts";
 import { count, dollars, joined, number } from "./format.ts";
+import type { Step } from "./story.ts";
 
 export type Tone = "quiet" | "busy" | "good" | "warn" | "bad" | "tool";
 
@@ -35,16 +36,14 @@ export function toneOfStatus(status: string): Tone {
   return ["silent", "aborted", "suspended"].includes(status) ? "quiet" : "bad";
 }
 
-export function usageOf({
-  input,
-  output,
-  cached,
-  cost,
-}: Record<"input" | "output" | "cached", number> & { cost?: number }) {
-  if (input + output + cached === 0) return "";
+export type Usage = Pick<Step<"call_end">, "input" | "output" | "cached" | "cacheWritten" | "cost">;
+
+export function usageOf({ input, output, cached, cacheWritten = 0, cost }: Usage): string {
+  if (input + output + cached + cacheWritten === 0) return "";
   return joined(
     `${number(input)} in`,
-    cached > 0 && `${number(cached)} cached`,
+    cached > 0 && `${number(cached)} from cache`,
+    cacheWritten > 0 && `${number(cacheWritten)} to cache`,
     `${number(output)} out`,
     cost === undefined ? "cost unknown" : dollars(cost),
   );
@@ -90,6 +89,13 @@ export function describe(step: Entry): Description {
       const title = step.outcome === "aborted" ? "Call aborted" : "Call failed";
       return say(toneOfStatus(step.outcome), title, detail, `${reason}\n${step.error ?? ""}`);
     }
+    case "request": {
+      const detail = joined(
+        `about ${count(step.tokens, "token")}`,
+        step.brokenAt && `the cache breaks at ${step.brokenAt}`,
+      );
+      return say(step.brokenAt ? "warn" : "quiet", "Request", detail);
+    }
     case "deltas":
       return say(
         "quiet",
@@ -101,6 +107,8 @@ export function describe(step: Entry): Description {
       return say("tool", step.name, step.args);
     case "tool_end":
       return say(step.isError ? "bad" : "tool", `${step.name} ${step.isError ? "failed" : "done"}`, step.text);
+    case "approval":
+      return say("warn", `${step.name} needs approval`, step.args);
     case "compaction_start":
       return say("warn", "Compaction", step.reason);
     case "compaction_end":
@@ -109,6 +117,11 @@ export function describe(step: Entry): Description {
       return say("warn", step.kind.charAt(0).toUpperCase() + step.kind.slice(1).replaceAll("_", " "), step.text);
     case "reply":
       return say("good", "Reply", joined(step.text, ...step.extras));
+    case "offered":
+      if (step.isTaken) return say("good", "Delivered", `reply ${step.place + 1}`);
+      return step.error ? say("bad", "Delivery failed", step.error) : say("quiet", "Delivery stopped");
+    case "restarted":
+      return say("warn", "Restarted", "The events up to here are from an earlier process. Only this page has them.");
     case "ended":
       return say(toneOfStatus(step.status), `Run ${step.status}`, step.error, step.error ?? ENDINGS[step.status]);
   }

@@ -63,11 +63,17 @@ export function onPick(parent: HTMLElement, name: string, pick: (value: string) 
   });
 }
 
+/** Where each pane was last put. One that is still there was not scrolled by the reader, though it may have shrunk. */
+const putAt = new WeakMap<HTMLElement, number>();
+
 /** Keeps a pane at its end while `change` adds to it, unless the reader has scrolled away from there. */
 export function keepAtEnd(pane: HTMLElement, change: () => void): void {
-  const wasAtEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 8;
+  const follows = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 2 || pane.scrollTop === putAt.get(pane);
   change();
-  if (wasAtEnd) pane.scrollTop = pane.scrollHeight;
+  putAt.delete(pane);
+  if (!follows) return;
+  pane.scrollTop = pane.scrollHeight;
+  putAt.set(pane, pane.scrollTop);
 }
 
 export function emptyState(title: string, hint: string): HTMLElement {

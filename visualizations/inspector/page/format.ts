@@ -7,7 +7,8 @@ export const count = (value: number, one: string, many = `${one}s`) => `${number
 
 export const clock = (at: number) => TIME.format(at);
 
-export const dollars = (cost: number) => `$${cost.toFixed(cost < 1 ? 4 : 2)}`;
+export const dollars = (cost: number) =>
+  cost > 0 && cost < 0.00005 ? "under $0.0001" : `$${cost.toFixed(cost < 1 ? 4 : 2)}`;
 
 export const joined = (...parts: readonly (string | false | undefined)[]) => parts.filter(Boolean).join(" · ");
 

@@ -1,98 +1,72 @@
-// The page's copy of what the server knows, kept current over a socket that it reopens by itself.
-import type { HostedView, Profile, Request, SessionRow, Update } from "../protocol.ts";
-import { type SessionName, Story } from "./story.ts";
+// The page's copy of what the server knows.
+import type { Greeting, Profile, SessionName, SessionRow, Update, WaitingCall } from "../protocol.ts";
+import { Connection } from "./connection.ts";
+import { isSameSession, Story } from "./story.ts";
 
-const RETRY_MS = { first: 250, most: 5_000 };
+const STORIES_KEPT = 20;
 
 export class Live {
-  /** `refused`: something answers at this address again, but not to this page's token. */
-  status: "connecting" | "connected" | "reconnecting" | "refused" = "connecting";
+  readonly connection: Connection;
   readonly rows = new Map<number, SessionRow>();
+  greeting?: Greeting;
   profiles: readonly Profile[] = [];
+  approvals: readonly WaitingCall[] = [];
   warnings: readonly string[] = [];
-  hosted?: HostedView;
-  story?: Story;
-  #watched?: number;
-  #nextSeq = 0;
-  #socket?: WebSocket;
-  #retryMs = RETRY_MS.first;
-  #skew = 0;
-  private wanted: SessionName | undefined;
-  private readonly changed: () => void;
+  /** The watched session's. After a restart it has none until the new process has listed it. */
+  row?: SessionRow;
+  /** Those of the sessions that were watched, the current one first. Only here do they outlive their process. */
+  #stories: Story[] = [];
+  #wanted?: SessionName;
+  #heardAt = 0;
+  readonly #changed: () => void;
 
-  /** `wanted` is shown as soon as it is listed. Until then, the most recently active session is. */
-  constructor(wanted: SessionName | undefined, changed: () => void) {
-    this.wanted = wanted;
-    this.changed = changed;
-    this.#connect();
+  constructor(changed: () => void) {
+    this.#changed = changed;
+    this.connection = new Connection((update) => this.#apply(update), changed);
   }
 
-  get row(): SessionRow | undefined {
-    return this.#watched === undefined ? undefined : this.rows.get(this.#watched);
+  get story(): Story | undefined {
+    return this.#stories[0];
   }
 
-  /** By the server's clock. */
-  now(): number {
-    return Date.now() + this.#skew;
+  /** It is shown as soon as it is listed. Until one is, the most recently active session is. */
+  watch(session: SessionName): void {
+    this.#wanted = session;
+    this.#catchUp();
   }
 
-  watch(row: SessionRow): void {
-    this.wanted = row;
-    this.#show(row);
-    this.#ask();
-    this.changed();
-  }
-
-  #show(row: SessionRow | undefined): void {
-    if (row && row.id === this.#watched) return;
-    this.#watched = row?.id;
-    this.#nextSeq = 0;
-    this.story = row && new Story({ agentId: row.agentId, key: row.key });
-  }
-
-  #ask(): void {
-    const request: Request = { watch: this.#watched, from: this.#nextSeq };
-    if (this.status === "connected" && this.#socket?.readyState === WebSocket.OPEN)
-      this.#socket.send(JSON.stringify(request));
-  }
-
-  #connect(): void {
-    const socket = new WebSocket(`ws://${location.host}/${location.search}`);
-    this.#socket = socket;
-    socket.onopen = () => socket.send("{}");
-    socket.onmessage = ({ data }) => this.#apply(JSON.parse(data));
-    socket.onclose = async () => {
-      // A socket does not say why it was refused.
-      const answer = await fetch(location.href, { method: "HEAD" }).catch(() => undefined);
-      this.status = answer?.status === 401 ? "refused" : "reconnecting";
-      this.changed();
-      setTimeout(() => this.#connect(), this.#retryMs);
-      this.#retryMs = Math.min(this.#retryMs * 2, RETRY_MS.most);
-    };
-  }
-
-  #apply({ now, rows, gone, history, profiles, warnings, hosted }: Update): void {
-    if (this.status !== "connected") {
-      // It may be another process, whose ids mean other sessions.
-      this.status = "connected";
-      this.#retryMs = RETRY_MS.first;
-      this.#watched = undefined;
-      this.wanted ??= this.story?.session;
+  #apply({ now, greeting, rows, gone, history, profiles, approvals, warnings }: Update): void {
+    if (greeting) {
+      if (greeting.instance !== this.greeting?.instance)
+        for (const story of this.#stories) story.restart(this.#heardAt);
+      this.greeting = greeting;
       this.rows.clear();
-      this.hosted = hosted;
     }
-    this.#skew = now - Date.now();
-    for (const id of gone) this.rows.delete(id);
+    this.#heardAt = now;
+    for (const id of gone) {
+      this.#stories = this.#stories.filter(({ session }) => !isSameSession(session, this.rows.get(id)));
+      this.rows.delete(id);
+    }
     for (const row of rows) this.rows.set(row.id, row);
     this.profiles = profiles ?? this.profiles;
+    this.approvals = approvals ?? this.approvals;
     this.warnings = warnings ?? this.warnings;
-    if (history && history.id === this.#watched && history.from === this.#nextSeq) {
-      this.story?.append(history.entries, history.oldest);
-      this.#nextSeq = Math.max(this.#nextSeq, history.oldest) + history.entries.length;
+    const { story } = this;
+    if (history && story && isSameSession(story.session, this.rows.get(history.id)) && history.from === story.nextSeq) {
+      story.append(history.entries, history.oldest);
     }
-    const wanted = rows.find(({ agentId, key }) => agentId === this.wanted?.agentId && key === this.wanted.key);
-    this.#show(wanted ?? this.row ?? this.rows.values().next().value);
-    this.#ask();
-    this.changed();
+    this.#catchUp();
+  }
+
+  #catchUp(): void {
+    const rowOf = (session: SessionName | undefined) => this.rows.values().find((row) => isSameSession(row, session));
+    this.row = rowOf(this.#wanted) ?? (this.story ? rowOf(this.story.session) : this.rows.values().next().value);
+    const { row } = this;
+    if (row && !isSameSession(row, this.story?.session)) {
+      const story = this.#stories.find(({ session }) => isSameSession(session, row)) ?? new Story(row);
+      this.#stories = [story, ...this.#stories.filter((other) => other !== story)].slice(0, STORIES_KEPT);
+    }
+    this.connection.send({ watch: row?.id, from: this.story?.nextSeq });
+    this.#changed();
   }
 }

@@ -8,6 +8,8 @@ const PACE_MS = { least: 250, most: 1_500 };
 export class Player {
   /** The charts' transitions outnumber all other events, so they are passed over until they are asked for. */
   stopsAtTransitions = false;
+  /** Rises each time that the reader moves, so that a list knows when to scroll to their place. */
+  moves = 0;
   #timer?: number;
   readonly #current: () => Story | undefined;
   readonly #changed: () => void;
@@ -31,6 +33,7 @@ export class Player {
 
   move(change: (story: Story) => void): void {
     this.stop();
+    this.moves += 1;
     const story = this.#current();
     if (story) change(story);
   }

@@ -1,6 +1,6 @@
 // A session's events as a file. It holds what the page was sent, so it is already redacted.
-import type { Entry, Profile } from "../protocol.ts";
-import { type SessionName, Story } from "./story.ts";
+import type { Entry, Profile, SessionName } from "../protocol.ts";
+import { Story } from "./story.ts";
 
 export interface Recording {
   readonly story: Story;
@@ -51,16 +51,21 @@ const FACTS: Record<Entry["type"], Record<string, Check>> = {
     input: amount,
     output: amount,
     cached: amount,
+    cacheWritten: maybe(amount),
     cost: maybe(amount),
   },
+  request: { id: text, tokens: amount, brokenAt: maybe(text) },
   deltas: { kind: text, pieces: listOf(text) },
   tool_start: { callId: text, name: text, args: text },
   tool_end: { callId: text, name: text, text, isError: flag },
+  approval: { callId: text, name: text, args: text },
   compaction_start: { reason: text },
   compaction_end: { compacted: flag },
   notice: { kind: text, text },
-  reply: { text, extras: listOf(text) },
-  ended: { status: text, error: maybe(text) },
+  reply: { text, extras: listOf(text), place: maybe(amount) },
+  offered: { place: amount, isTaken: flag, error: maybe(text) },
+  ended: { status: text, error: maybe(text), undelivered: maybe(amount) },
+  restarted: {},
 };
 
 const KINDS = Object.entries(FACTS).map(([name, fields]) =>

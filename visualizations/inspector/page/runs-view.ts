@@ -1,6 +1,6 @@
 import type { Entry } from "../protocol.ts";
 import { toneOfStatus, usageOf } from "./describe.ts";
-import { byId, emptyState, h, setChildren } from "./dom.ts";
+import { byId, emptyState, h, onPick, setChildren, withData } from "./dom.ts";
 import { clock, count, duration, joined } from "./format.ts";
 import type { Story } from "./story.ts";
 import { type RunSpans, runsOf, type Span } from "./waterfall.ts";
@@ -12,34 +12,38 @@ export function runsView(seek: (index: number) => void) {
   const view = byId("runs");
   let folded: { steps?: readonly Entry[]; runs: RunSpans[] } = { runs: [] };
   let revealed: string | undefined;
-  view.addEventListener("click", ({ target }) => {
-    const step = (target as Element).closest<HTMLElement>("[data-step]")?.dataset.step;
-    if (step) seek(Number(step));
-  });
+  onPick(view, "step", (step) => seek(Number(step)));
 
-  return (story: Story | undefined, now: number): void => {
-    const { steps, cursor = -1 } = story ?? {};
+  return (story: Story | undefined, now: number, canSave: boolean): void => {
+    const { steps, cursor = -1, isTruncated } = story ?? {};
     if (folded.steps !== steps) folded = { steps, runs: runsOf(steps ?? []) };
     const { runs } = folded;
-    const current = runs.findIndex(({ id }) => id === steps?.[cursor]?.runId);
-    const first = Math.max(0, Math.min(current, runs.length - MAX_RUNS));
+    const currentId = story?.currentRun()[0]?.runId;
+    const current = runs.findIndex(({ id }) => id === currentId);
+    const first = Math.max(0, Math.min(story?.isFollowing ? runs.length : current, runs.length - MAX_RUNS));
     const shown = runs.slice(first, first + MAX_RUNS).reverse();
-    const cards = shown.map((run) => drawRun(run, cursor, now));
-    if (runs.length === 0)
+    const later = runs.length - first - shown.length;
+    const cards = shown.map((run) => drawRun(run, cursor, now, canSave));
+    if (runs.length === 0 && !isTruncated)
       cards.push(emptyState("No runs yet", "Each message becomes a run, and its time is laid out here."));
-    if (first > 0) cards.push(h("p.note", `Step back in the timeline for ${count(first, "earlier run")}.`));
-
-    const focused = view.querySelector<HTMLElement>(":focus")?.dataset.step;
-    setChildren(view, cards);
-    if (focused) view.querySelector<HTMLElement>(`[data-step="${focused}"]`)?.focus({ preventScroll: true });
+    const notes = [
+      later > 0 && `Step forward in the timeline for ${count(later, "later run")}.`,
+      first > 0 && `Step back in the timeline for ${count(first, "earlier run")}.`,
+      isTruncated && "The oldest events were dropped to save memory, so earlier runs are missing or in part.",
+    ].filter(Boolean);
+    setChildren(view, [h("p.note", notes.join(" ")), ...cards]);
     const paused = story?.isFollowing ? undefined : runs[current];
-    if (paused && paused.id !== revealed) view.children[shown.indexOf(paused)]?.scrollIntoView({ block: "nearest" });
+    if (paused && paused.id !== revealed)
+      view.children[shown.indexOf(paused) + 1]?.scrollIntoView({ block: "nearest" });
     revealed = paused?.id;
   };
 }
 
-function drawRun({ id, start, spans, usage, trigger, ending }: RunSpans, cursor: number, now: number): HTMLElement {
-  const end = ending?.at ?? now;
+export const saveButton = (runId: string) => withData(h("button.small", "Save as test"), { save: runId });
+
+function drawRun(run: RunSpans, cursor: number, now: number, canSave: boolean): HTMLElement {
+  const { id, start, spans, usage, trigger, ending } = run;
+  const end = spans.reduce((latest, span) => Math.max(latest, span.end ?? now), ending?.at ?? now);
   const share = (ms: number) => `${(100 * ms) / Math.max(1, end - start)}%`;
   const drawSpan = (span: Span) => {
     const length = (span.end ?? end) - span.start;
@@ -53,8 +57,7 @@ function drawRun({ id, start, spans, usage, trigger, ending }: RunSpans, cursor:
       h("span.track", bar),
       h("span.length", span.isMoment ? "" : duration(length)),
     );
-    row.dataset.step = String(span.index);
-    return row;
+    return withData(row, { step: span.target });
   };
   return h(
     "article.card",
@@ -63,7 +66,8 @@ function drawRun({ id, start, spans, usage, trigger, ending }: RunSpans, cursor:
       h(`span.pill.${ending ? toneOfStatus(ending.status) : "busy"}`, ending?.status ?? "under way"),
       h("h3", joined(clock(start), trigger)),
       h("code.note", id.slice(0, 8)),
-      h("span.total", joined(usageOf(usage), duration(end - start))),
+      h("span.total", joined(usageOf(usage), duration((ending?.at ?? now) - start))),
+      canSave && ending && saveButton(id),
     ),
     ending?.error ? h("p.problem", ending.error) : undefined,
     h("div.spans", ...spans.map(drawSpan)),

@@ -8,11 +8,15 @@ import { VirtualList } from "./virtual-list.ts";
 const KEY_TAIL_CHARS = 8;
 
 const isActive = (row: SessionRow) => row.state !== "idle" || row.waiting > 0;
-const hasFailed = (row: SessionRow) => !isActive(row) && row.status === "failed";
-const FILTERS = { all: () => true, active: isActive, failed: hasFailed };
+const endedBadly = (row: SessionRow) => !isActive(row) && row.status === "failed";
+const FILTERS = { all: () => true, active: isActive, failed: (row: SessionRow) => row.hasFailed };
 
 const wordsOf = (row: SessionRow) =>
-  joined(hasFailed(row) ? "failed" : row.state, row.waiting > 0 && `${row.waiting} queued`);
+  joined(
+    endedBadly(row) ? "failed" : row.state,
+    row.waiting > 0 && `${row.waiting} queued`,
+    row.hasFailed && !endedBadly(row) && "failed earlier",
+  );
 
 /** Every session, the most recently active first. */
 export function sessionsView(live: Live, pick: (row: SessionRow) => void, changed: () => void): () => void {
@@ -26,7 +30,7 @@ export function sessionsView(live: Live, pick: (row: SessionRow) => void, change
     pick: (index) => shown[index] && pick(shown[index]),
     draw: (row) =>
       h(
-        `div.session.${hasFailed(row) ? "bad" : toneOfState(row.state)}`,
+        `div.session.${endedBadly(row) ? "bad" : toneOfState(row.state)}`,
         h("i.dot"),
         // Keys differ most at their ends, so a long one loses its middle.
         h(
@@ -34,7 +38,7 @@ export function sessionsView(live: Live, pick: (row: SessionRow) => void, change
           h("span", [...row.key].slice(0, -KEY_TAIL_CHARS).join("")),
           [...row.key].slice(-KEY_TAIL_CHARS).join(""),
         ),
-        h("time", age(live.now() - row.updatedAt)),
+        h("time", age(live.connection.now() - row.updatedAt)),
         h("span.status", wordsOf(row)),
         h("span.agent", row.agentId === "main" ? "" : row.agentId),
       ),

@@ -1,14 +1,15 @@
-import type { Entry } from "../protocol.ts";
+import type { Entry, SessionName } from "../protocol.ts";
 
-export interface SessionName {
-  readonly agentId: string;
-  readonly key: string;
-}
+/** Of the steps from before a restart, which no server bounds any more. */
+const EARLIER_STEPS_KEPT = 20_000;
+
+export const isSameSession = (a: SessionName, b: SessionName | undefined) =>
+  a.agentId === b?.agentId && a.key === b.key;
 
 export type Step<Type extends Entry["type"]> = Extract<Entry, { type: Type }>;
 
 /** The states in which no run has the session's turn. */
-export const isAtRest = (state: string) => state === "idle" || state === "awaitingApproval";
+const isAtRest = (state: string) => state === "idle" || state === "awaitingApproval";
 
 /** One session's events, live or from a file, and the reader's place in them. */
 export class Story {
@@ -16,11 +17,15 @@ export class Story {
   steps: readonly Entry[] = [];
   /** Whether the server has forgotten earlier events. */
   isTruncated = false;
+  /** The server's `seq` of the first entry that is lacking. */
+  nextSeq = 0;
+  /** Added to the server's `seq`, so that the steps' own keep rising through its restarts. */
+  #base = 0;
   #pausedAt?: number;
   readonly session: SessionName;
 
-  constructor(session: SessionName) {
-    this.session = session;
+  constructor({ agentId, key }: SessionName) {
+    this.session = { agentId, key };
   }
 
   /** The index of the step being looked at; -1 while there is none. */
@@ -39,11 +44,12 @@ export class Story {
 
   /** Forgets what the server has, so that a page left open for a week stays as small as it began. */
   append(entries: readonly Entry[], oldest: number): void {
-    this.isTruncated = oldest > 0;
-    if (entries.length === 0 && (this.steps[0]?.seq ?? oldest) >= oldest) return;
-    const steps = this.steps.filter(({ seq }) => seq >= oldest);
-    const dropped = this.steps.length - steps.length;
-    for (const entry of entries) {
+    this.nextSeq = Math.max(this.nextSeq, oldest) + entries.length;
+    if (oldest > 0) this.#dropBefore(this.#base + oldest);
+    if (entries.length === 0) return;
+    const steps = [...this.steps];
+    for (const sent of entries) {
+      const entry = { ...sent, seq: this.#base + sent.seq };
       const last = steps.at(-1);
       if (entry.type === "deltas" && last?.type === "deltas" && last.kind === entry.kind) {
         steps[steps.length - 1] = { ...last, seq: entry.seq, pieces: last.pieces.concat(entry.pieces) };
@@ -52,7 +58,25 @@ export class Story {
       }
     }
     this.steps = steps;
-    if (this.#pausedAt !== undefined) this.seek(this.#pausedAt - dropped);
+  }
+
+  /** The server is another process, which knows nothing of the steps so far. `at` is when the last was heard from. */
+  restart(at: number): void {
+    const runId = this.steps.findLast(({ type }) => type === "state")?.runId ?? "";
+    const seq = this.nextSeq;
+    if (seq > 0) {
+      this.append(
+        [
+          { type: "state", state: "idle", seq, at, runId },
+          { type: "restarted", seq: seq + 1, at, runId },
+        ],
+        0,
+      );
+    }
+    this.#base += this.nextSeq;
+    this.nextSeq = 0;
+    const oldest = this.steps.at(-EARLIER_STEPS_KEPT);
+    if (oldest) this.#dropBefore(oldest.seq);
   }
 
   seek(index: number): void {
@@ -83,5 +107,14 @@ export class Story {
     const hasTurn = this.isFollowing && state && !isAtRest(state.state);
     const runId = hasTurn ? state.runId : past.findLast((step) => step.runId)?.runId;
     return past.filter((step) => step.runId === runId);
+  }
+
+  #dropBefore(oldest: number): void {
+    this.isTruncated = true;
+    const kept = this.steps.filter(({ seq }) => seq >= oldest);
+    const dropped = this.steps.length - kept.length;
+    if (dropped === 0) return;
+    this.steps = kept;
+    if (this.#pausedAt !== undefined) this.#pausedAt = Math.max(0, this.#pausedAt - dropped);
   }
 }

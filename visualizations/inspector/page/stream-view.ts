@@ -1,7 +1,7 @@
 // The deltas of each model call as they came, beside the replies that were made of them.
 import type { Entry } from "../protocol.ts";
 import { toneOfStatus } from "./describe.ts";
-import { byId, emptyState, h, setChildren } from "./dom.ts";
+import { byId, emptyState, h, keepAtEnd, setChildren } from "./dom.ts";
 import { count, joined } from "./format.ts";
 import type { Story } from "./story.ts";
 
@@ -25,7 +25,7 @@ export function streamView() {
       "No text in this run",
       "The model's deltas appear here, beside the replies that they become.",
     );
-    setChildren(view, cards.length > 0 ? cards : [empty]);
+    keepAtEnd(view, () => setChildren(view, cards.length > 0 ? cards : [empty]));
   };
 }
 

@@ -1,7 +1,7 @@
 import type { Entry } from "../protocol.ts";
 import { describe } from "./describe.ts";
-import { byId, emptyState, h, keepAtEnd, setChildren, setText } from "./dom.ts";
-import { clock, joined, number } from "./format.ts";
+import { byId, emptyState, h, keepAtEnd, setChildren, setText, withData } from "./dom.ts";
+import { clock, number } from "./format.ts";
 import type { Player } from "./player.ts";
 import type { Story } from "./story.ts";
 import { VirtualList } from "./virtual-list.ts";
@@ -24,7 +24,7 @@ export function timelineView(player: Player) {
   const box = byId("step-list");
   /** The steps that are listed, with their places in the story. */
   let rows: { step: Entry; index: number }[] = [];
-  let revealed: { story?: Story; row?: number } = {};
+  let revealed: { story?: Story; moves?: number } = {};
   const seek = (row: number) => player.move((story) => story.seek(rows[row]?.index ?? story.cursor));
   const list = new VirtualList<(typeof rows)[number]>(box, {
     rowHeight: 26,
@@ -40,19 +40,17 @@ export function timelineView(player: Player) {
     revealed = {};
     player.stop();
   });
-  byId("follow").addEventListener("click", () => list.reveal(rows.length - 1));
 
-  return (story: Story | undefined, isRecording: boolean): void => {
+  return (story: Story | undefined, isRecording: boolean, canAsk: boolean): void => {
     const { steps = [], isFollowing = true } = story ?? {};
     rows = steps.flatMap((step, index) => (player.stopsAt(step) ? { step, index } : []));
     const cursor = rows.findLastIndex(({ index }) => index <= (story?.cursor ?? -1));
     const step = rows[cursor]?.step;
     // While it follows, a reader who has scrolled up is left there.
-    const row = isFollowing ? undefined : cursor;
     if (isFollowing) keepAtEnd(box, () => list.show(rows, cursor));
     else list.show(rows, cursor);
-    if (story !== revealed.story || row !== revealed.row) list.reveal(cursor);
-    revealed = { story, row };
+    if (story !== revealed.story || player.moves !== revealed.moves) list.reveal(cursor);
+    revealed = { story, moves: player.moves };
 
     Object.assign(scrubber, { max: Math.max(0, rows.length - 1), value: cursor, disabled: !step });
     const disable = (id: string, disabled: boolean) => byId(id).setAttribute("aria-disabled", String(disabled));
@@ -63,13 +61,18 @@ export function timelineView(player: Player) {
     byId("follow").ariaPressed = String(isFollowing && !isRecording && story !== undefined);
     setText(byId("follow"), isRecording ? "End" : "Live");
     const position = step && `${number(cursor + 1)} of ${number(rows.length)}`;
-    setText(byId("position"), joined(position, story?.isTruncated && "older ones dropped"));
+    setText(byId("position"), position ?? "");
+    byId("dropped").hidden = !step || !story?.isTruncated;
 
-    const hint = "Events are kept from the moment that the inspector starts.";
-    setChildren(byId("no-steps"), step ? [] : [emptyState("No events yet", hint)]);
+    const empty = story?.isTruncated
+      ? emptyState("No events are left", "They were dropped to make room for those of other sessions.")
+      : emptyState("No events yet", "Events are kept from the moment that the inspector starts.");
+    setChildren(byId("no-steps"), step ? [] : [empty]);
     byId("step").hidden = !step;
     if (!step) return;
     const { title, detail, body } = describe(step);
+    const request = canAsk && step.type === "request" ? step.id : "";
+    withData(byId("step-request"), { request }).hidden = !request;
     setText(byId("step-title"), title);
     setText(byId("step-time"), preciseClock(step.at));
     setText(byId("step-body"), body || detail);

@@ -1,4 +1,4 @@
-// The file that "Save as test" writes, and `replayRun` of pi-reactor/testing reads.
+// The file that the inspector's "Save as test" writes.
 import { z } from "zod";
 import { FAILURE_REASONS, THINK_LEVELS } from "../../machines/failure.ts";
 
