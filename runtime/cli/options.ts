@@ -34,7 +34,10 @@ export function withModel(target: Command): Command {
 }
 
 function withInspector(target: Command): Command {
-  return target.option("--inspect [port]", "serve the statechart inspector on loopback", (text) => port(text) || true);
+  const playground = new Option("--playground", "let the inspector send, stop and approve").implies({ inspect: true });
+  return target
+    .option("--inspect [port]", "serve the statechart inspector on loopback", (text) => port(text) || true)
+    .addOption(playground);
 }
 
 /** Takes only a number for the port, so that in `run --inspect Hello` the last word is the prompt. */
