@@ -1,7 +1,7 @@
 import type { Chunking, ReplySettings } from "./reply.ts";
 
 const DEFAULTS: Chunking = { minChars: 800, maxChars: 1200, breakPreference: "paragraph" };
-export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Throws a `TypeError` or `RangeError` that names the option which cannot work. */
 export function checkReplySettings(settings: ReplySettings): void {

@@ -1,10 +1,11 @@
 import { type Observable, Subject, type Subscription } from "rxjs";
 import type { AgentEvent } from "../../streams/agent-event.ts";
-import { createOutbox } from "../../streams/outbox.ts";
 import { type ReplyEvent, toReplyEvents } from "../../streams/pipeline.ts";
 import type { Reply, ReplySettings } from "../../streams/reply.ts";
 import { checkReplySettings } from "../../streams/settings.ts";
 import type { ToolActivity } from "../../streams/tool-activity.ts";
+import { KeyedMutex } from "../async/keyed-mutex.ts";
+import { timeout } from "../async/timeout.ts";
 import { messageOf } from "../config/error.ts";
 import { followPiSession } from "../pi/host-session.ts";
 import { Guarded, shield } from "../session/guarded.ts";
@@ -52,8 +53,9 @@ export function subscribeEmbeddedPiSession(given: SubscribeParams): PiSubscripti
   const reasoning = new Subject<string>();
   const tools = new Subject<ToolActivity>();
   const assistantTexts: string[] = [];
-  const newOutbox = () => createOutbox<Reply>({ deliver: onBlockReply, timeoutMs: DELIVERY_TIMEOUT_MS });
-  let outbox = newOutbox();
+  const inOrder = new KeyedMutex();
+  /** Of the latest prompt's delivery. Nothing more of that answer is offered, so no gap can open in it. */
+  let failure: { error: unknown } | undefined;
   let pipeline: Subscription | undefined;
 
   function route(event: ReplyEvent): void {
@@ -63,7 +65,14 @@ export function subscribeEmbeddedPiSession(given: SubscribeParams): PiSubscripti
     if (event.type !== "reply") return;
     assistantTexts.push(event.reply.text);
     replies.next(event.reply);
-    outbox.offer(event.reply);
+    void inOrder.run("replies", () => offer(event.reply));
+  }
+
+  async function offer(reply: Reply): Promise<void> {
+    if (failure) return;
+    await timeout(Promise.try(onBlockReply, reply), { ms: DELIVERY_TIMEOUT_MS, ref: true }).catch((error) => {
+      failure = { error };
+    });
   }
 
   /** A pipeline lasts one prompt, so that it holds back what pi's own retries repeat, and nothing of a later answer. */
@@ -73,12 +82,12 @@ export function subscribeEmbeddedPiSession(given: SubscribeParams): PiSubscripti
       next: route,
       error: shield(onError, () => {}),
     });
-    if (outbox.failure) outbox = newOutbox();
+    failure = undefined;
   }
 
   async function settle(): Promise<void> {
-    await outbox.flush();
-    if (outbox.failure) shield(onError, () => {})(outbox.failure.error);
+    await inOrder.idle();
+    if (failure) shield(onError, () => {})(failure.error);
     else shield(onBlockReplyFlush, onError)();
   }
 
@@ -100,8 +109,8 @@ export function subscribeEmbeddedPiSession(given: SubscribeParams): PiSubscripti
     events$: show(events),
     assistantTexts,
     async flush() {
-      await outbox.flush();
-      if (outbox.failure) throw outbox.failure.error;
+      await inOrder.idle();
+      if (failure) throw failure.error;
     },
     unsubscribe() {
       stop();

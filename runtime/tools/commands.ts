@@ -1,6 +1,7 @@
 // The commands that an agent's sessions have started. Each session sees only its own.
 import { randomBytes } from "node:crypto";
 import { relative } from "node:path";
+import { MAX_TIMER_MS } from "../async/timeout.ts";
 import { MB, type SandboxLimits } from "../config/sandbox.ts";
 import { watchDisk } from "../sandbox/disk-watch.ts";
 import { createRoot } from "../sandbox/folder-workspace.ts";
@@ -148,7 +149,7 @@ export function createCommands(
       sessions.set(sessionKey, (sessions.get(sessionKey) ?? new Map()).set(command.id, command));
       const abort = () => void command.stop("aborted");
       const expire = () => void command.stop(`timed out after ${request.timeoutSeconds} s`);
-      const timer = setTimeout(expire, Math.min(request.timeoutSeconds * 1000, 2 ** 31 - 1)).unref();
+      const timer = setTimeout(expire, Math.min(request.timeoutSeconds * 1000, MAX_TIMER_MS)).unref();
       signal.addEventListener("abort", abort);
       void command.ended.then(() => {
         clearTimeout(timer);
@@ -159,7 +160,7 @@ export function createCommands(
 
     /** Keeps a background command's output for a while after it ends. */
     keep(sessionKey: string, { id, ended }: Command): void {
-      void ended.then(() => setTimeout(forget, Math.min(keepMs, 2 ** 31 - 1), sessionKey, id).unref());
+      void ended.then(() => setTimeout(forget, Math.min(keepMs, MAX_TIMER_MS), sessionKey, id).unref());
     },
 
     /** Ends the commands in a workspace, whichever session's they are: a subagent works in its parent's. */

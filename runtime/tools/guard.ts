@@ -107,15 +107,9 @@ export function guard(tool: OwnTool, offered: Schema, options: GuardOptions): Re
 }
 
 /** Starts nothing after an abort, and waits for nothing after one. */
-function unlessAborted<T>(signal: AbortSignal, start: () => T | Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    signal.throwIfAborted();
-    const abort = () => reject(signal.reason);
-    signal.addEventListener("abort", abort, { once: true });
-    (async () => start())()
-      .finally(() => signal.removeEventListener("abort", abort))
-      .then(resolve, reject);
-  });
+async function unlessAborted<T>(signal: AbortSignal, start: () => T | Promise<T>): Promise<T> {
+  signal.throwIfAborted();
+  return timeout(Promise.try(start), { signal });
 }
 
 function wordsOf(thrown: unknown): string {

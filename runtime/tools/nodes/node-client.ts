@@ -1,6 +1,7 @@
 // The node's end of the connection. It decides for itself what may run, whatever the gateway asks.
 import { setTimeout as delay } from "node:timers/promises";
 import { WebSocket } from "ws";
+import { backoffMs } from "../../../machines/backoff.ts";
 import { messageOf, ReactorError } from "../../config/error.ts";
 import { isAllowed, runCommand } from "./commands.ts";
 import {
@@ -14,8 +15,7 @@ import {
 } from "./protocol.ts";
 
 const MAX_RUNNING = 8;
-const FIRST_RETRY_MS = 500;
-const LAST_RETRY_MS = 30_000;
+const RETRY = { firstMs: 500, maxMs: 30_000, jitter: 0.5 };
 
 export interface NodeOptions {
   readonly url: string;
@@ -30,16 +30,15 @@ export interface NodeOptions {
 /** Stays paired until the signal aborts. Rejects when trying again cannot help, as with a wrong token. */
 export async function serveAsNode(options: NodeOptions): Promise<void> {
   const { signal } = options;
-  let waitMs = FIRST_RETRY_MS;
+  let failures = 0;
   while (!signal.aborted) {
     const reason = await connectOnce(options, () => {
-      waitMs = FIRST_RETRY_MS;
+      failures = 0;
       options.log(`Paired as ${options.name}.`);
     });
     if (signal.aborted) return;
     options.log(`Not connected (${reason}). Trying again.`);
-    await delay(waitMs * (0.5 + Math.random() / 2), undefined, { signal }).catch(() => {});
-    waitMs = Math.min(waitMs * 2, LAST_RETRY_MS);
+    await delay(backoffMs(RETRY, ++failures), undefined, { signal }).catch(() => {});
   }
 }
 
