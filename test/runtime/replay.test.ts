@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { FAILURE_REASONS } from "../../machines/failure.ts";
 import { replayRun } from "../../runtime/testing/index.ts";
 import { startBot, startProvider, startRuntime, toolNamed } from "../support/bot.ts";
@@ -16,21 +17,24 @@ async function saverOf(runtime: Parameters<typeof inspect>[0]) {
   };
 }
 
-test.for(FAILURE_REASONS)("a run whose call failed as %s is replayed to the same end", async (fail) => {
-  const { runtime, session, provider } = await startBot({
-    api: "openai-completions",
-    keys: ["a", "b"],
-    models: ["main", "spare"],
-  });
-  const save = await saverOf(runtime);
-  await session.send("Some history. ".repeat(500)).result;
-  provider.queue({ fail });
-  const result = await session.send("Go on", { thinkLevel: "high" }).result;
-  const { recorded, replayed } = await replayRun(await save(result));
-  expect(recorded).toMatchObject({ status: result.status, text: result.text });
-  expect(recorded.calls[0]).toBe(`scripted/main: ${fail}`);
-  expect(replayed).toEqual(recorded);
-});
+test.for(FAILURE_REASONS.filter((reason) => reason !== "invalid_output"))(
+  "a run whose call failed as %s is replayed to the same end",
+  async (fail) => {
+    const { runtime, session, provider } = await startBot({
+      api: "openai-completions",
+      keys: ["a", "b"],
+      models: ["main", "spare"],
+    });
+    const save = await saverOf(runtime);
+    await session.send("Some history. ".repeat(500)).result;
+    provider.queue({ fail });
+    const result = await session.send("Go on", { thinkLevel: "high" }).result;
+    const { recorded, replayed } = await replayRun(await save(result));
+    expect(recorded).toMatchObject({ status: result.status, text: result.text });
+    expect(recorded.calls[0]).toBe(`scripted/main: ${fail}`);
+    expect(replayed).toEqual(recorded);
+  },
+);
 
 test("the host's tools and hooks run as they are now, other tools are stubs, and no configured host is called", async () => {
   const real = await startProvider({
@@ -94,6 +98,16 @@ test.for(["", "Half of "])("a run that was stopped after %j is stopped there aga
   const { recorded, replayed } = await replayRun(await save(await run.result));
   expect(recorded.status).toBe("aborted");
   expect(replayed).toEqual(recorded);
+});
+
+test("given its schema again, a run whose output was repaired is replayed with the repair", async () => {
+  const { runtime, session } = await startBot({ steps: ['{"count":"three"}', '{"count":3}'] });
+  const save = await saverOf(runtime);
+  const output = z.object({ count: z.number() });
+  const saved = await save(await session.send("How many?", { output }).result);
+  const { recorded, replayed, result } = await replayRun(saved, { send: { output } });
+  expect(recorded.calls).toEqual(["scripted/model: invalid_output", "scripted/model: ok"]);
+  expect([replayed, result.output]).toEqual([recorded, { count: 3 }]);
 });
 
 test("what is not a saved run is refused by name", async () => {

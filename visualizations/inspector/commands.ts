@@ -6,7 +6,7 @@ import type { Command, Conversation, Fault, SessionName } from "./protocol.ts";
 import type { Recorder } from "./recorder.ts";
 
 /** A scripted provider of pi-reactor/testing fits. */
-export interface FaultyProvider {
+interface FaultyProvider {
   queue(step: (typeof FAULTS)[Fault]): void;
 }
 

@@ -1,13 +1,21 @@
 import { globSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { text } from "node:stream/consumers";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { RequestLog } from "../../../runtime/diagnostics/request-log.ts";
+import { openStores } from "../../../runtime/open-stores.ts";
 import { changeOf, partsOf } from "../../../visualizations/request-parts.ts";
-import { collect, startBot, toolNamed } from "../../support/bot.ts";
+import { collect, startBot, startRuntime, toolNamed } from "../../support/bot.ts";
 import { cli, configFile } from "../../support/cli.ts";
+import { usePostgres } from "../../support/postgres.ts";
 import { scratch } from "../../support/scratch.ts";
+import { serve } from "../../support/serve.ts";
 import { PLATFORMS } from "../channels/platforms/all.ts";
 import { startPlatform, until } from "../channels/platforms/harness.ts";
+import { startCluster } from "../cluster/rig.ts";
 import { configured, open } from "../gateway/rig.ts";
+
+const postgres = usePostgres();
 
 const everythingIn = (folder: string) =>
   globSync("**", { cwd: folder })
@@ -46,6 +54,39 @@ test.for(["anthropic-messages", "openai-completions", "openai-responses"])(
     ]);
   },
 );
+
+test.for(["ollama", "google-generative-ai", "bedrock-converse-stream"])(
+  "in %s too it is the conversation that the server got, and has no key",
+  async (api) => {
+    const got: any[] = [];
+    const baseUrl = await serve(async (request, response) => {
+      const body = await text(request);
+      if (body.includes("Hello")) got.push(JSON.parse(body));
+      response.writeHead(400).end("{}");
+    });
+    vi.stubEnv("AWS_BEDROCK_FORCE_HTTP1", "1");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const local = { api, baseUrl, apiKey: "sk-local-0123456789", models: [{ id: "model", contextWindow: 32_000 }] };
+    const config: any = { models: { providers: { local } }, agents: { defaults: { model: "local/model" } } };
+    const runtime = await startRuntime({ config });
+    const requests = collect(runtime.requests$);
+    await runtime.session("chat").send("Hello").result;
+    expect(JSON.parse(requests[0].body)).toMatchObject(got[0]);
+    expect(partsOf(requests[0].body).at(-1)).toMatchObject({ name: "user", text: expect.stringMatching(/^Hello/) });
+    expect(JSON.stringify(requests)).not.toContain("sk-local");
+  },
+);
+
+test("in a cluster, a worker keeps the requests where the caller erases them", async (context) => {
+  const { runtime, session } = await startCluster(await postgres(context), { config: { logging: { requests: true } } });
+  await session.send("Hello").result;
+  const stores = await openStores(runtime.config, runtime.stateDir);
+  onTestFinished(() => stores.close());
+  const kept = () => new RequestLog(stores, expect.unreachable).read(session);
+  await expect.poll(kept, { timeout: 10_000 }).toMatchObject([{ body: expect.stringContaining("Hello") }]);
+  await session.delete();
+  expect(await kept()).toEqual([]);
+});
 
 test("Gemini's and Bedrock's bodies come apart too, and a picture counts as a picture", () => {
   const picture = "QUJD".repeat(100_000);

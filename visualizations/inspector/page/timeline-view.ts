@@ -75,6 +75,10 @@ export function timelineView(player: Player) {
     withData(byId("step-request"), { request }).hidden = !request;
     setText(byId("step-title"), title);
     setText(byId("step-time"), preciseClock(step.at));
-    setText(byId("step-body"), body || detail);
+    // A state is explained by the transition that led to it.
+    const cause =
+      step.type === "state" &&
+      steps.slice(0, rows[cursor]?.index).findLast(({ type, runId }) => type === "transition" && runId === step.runId);
+    setText(byId("step-body"), (cause ? describe(cause).body : body) || detail);
   };
 }
