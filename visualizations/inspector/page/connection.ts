@@ -1,7 +1,8 @@
 // The socket to the inspector, which reopens by itself, and the server's clock.
 import type { Request, Update } from "../protocol.ts";
 
-const RETRY_MS = { first: 250, most: 5_000 };
+/** A try costs nothing on loopback, so the wait does not grow. */
+const RETRY_MS = 500;
 /** A host that runs answers every two seconds. */
 const SILENCE_MS = 6_000;
 
@@ -9,7 +10,6 @@ export class Connection {
   /** `refused`: something answers at this address again, but not to this page's token. */
   status: "connecting" | "connected" | "silent" | "reconnecting" | "refused" = "connecting";
   #socket?: WebSocket;
-  #retryMs = RETRY_MS.first;
   #silence?: number;
   #heard = { serverTime: Date.now(), at: Date.now() };
   readonly #apply: (update: Update) => void;
@@ -40,7 +40,6 @@ export class Connection {
       const update: Update = JSON.parse(data);
       clearTimeout(this.#silence);
       this.#silence = setTimeout(() => this.#enter("silent"), SILENCE_MS);
-      this.#retryMs = RETRY_MS.first;
       this.#heard = { serverTime: update.now, at: Date.now() };
       this.status = "connected";
       this.#apply(update);
@@ -51,8 +50,7 @@ export class Connection {
       // A socket does not say why it was refused.
       const answer = await fetch(location.href, { method: "HEAD" }).catch(() => undefined);
       this.#enter(answer?.status === 401 ? "refused" : "reconnecting");
-      setTimeout(() => this.#connect(), this.#retryMs);
-      this.#retryMs = Math.min(this.#retryMs * 2, RETRY_MS.most);
+      setTimeout(() => this.#connect(), RETRY_MS);
     };
   }
 
