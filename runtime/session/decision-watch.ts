@@ -1,4 +1,4 @@
-// Any process on the state folder may decide an approval. One timer and one query tell this one, for all that wait here.
+// Any process on the state folder may decide an approval. One timer and one poll tell this one, for all that wait here.
 import type { Approvals } from "../stores/approvals.ts";
 import type { LiveSession } from "./live-session.ts";
 import type { Parked } from "./parked-runs.ts";
@@ -11,6 +11,8 @@ export class DecisionWatch {
   readonly #sessions = new Set<LiveSession>();
   /** Those for which this process has offered to go on, in case the one that decided does not. */
   readonly #offered = new WeakSet<Parked>();
+  /** The approvals' fingerprint when all that are parked here were last seen to wait. */
+  #allWaitedAt?: string;
   #timer?: NodeJS.Timeout;
 
   /** `onEmpty` is told of a session that has no parked run left. */
@@ -21,6 +23,7 @@ export class DecisionWatch {
 
   add(session: LiveSession): void {
     this.#sessions.add(session);
+    this.#allWaitedAt = undefined;
     this.#timer ??= setTimeout(() => void this.#poll(), POLL_MS).unref();
   }
 
@@ -34,11 +37,14 @@ export class DecisionWatch {
       if (session.parked.size === 0 && this.#sessions.delete(session)) this.#onEmpty(session);
     }
     // A store that is away is asked again next time.
-    if (this.#sessions.size > 0) await this.#look().catch(() => {});
+    if (this.#sessions.size > 0) await this.#look().catch(() => (this.#allWaitedAt = undefined));
     this.#timer = this.#sessions.size > 0 ? setTimeout(() => void this.#poll(), POLL_MS).unref() : undefined;
   }
 
   async #look(): Promise<void> {
+    const fingerprint = await this.#approvals.fingerprint();
+    if (fingerprint === this.#allWaitedAt) return;
+    this.#allWaitedAt = fingerprint;
     const isWaiting = await this.#approvals.waitingRuns();
     for (const session of this.#sessions) {
       const decided: Parked[] = [];
@@ -46,7 +52,9 @@ export class DecisionWatch {
         if (!parked.waitsFor || isWaiting(parked.waitsFor)) this.#offered.delete(parked);
         else decided.push(parked);
       }
-      if (decided.length > 0) await this.#follow(session, decided).catch(() => {});
+      if (decided.length === 0) continue;
+      this.#allWaitedAt = undefined;
+      await this.#follow(session, decided).catch(() => {});
     }
   }
 

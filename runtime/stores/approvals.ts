@@ -62,6 +62,12 @@ export function approvalRows(
       return found.sort((a, b) => a.createdAt - b.createdAt);
     },
 
+    /** Changes when one is asked or decided, and is cheap to read. */
+    async fingerprint(): Promise<string> {
+      const statement = "SELECT count(*) AS count, avg(expires_at) AS mean FROM approvals WHERE decision IS NULL";
+      return JSON.stringify(await sql.read(statement));
+    },
+
     /** Gives a test of whether a run now has an undecided one. It takes one query, however many are tested. */
     async waitingRuns(): Promise<(runId: string) => boolean> {
       const rows = await sql.read<{ run: string }>("SELECT run FROM approvals WHERE decision IS NULL");
