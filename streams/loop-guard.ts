@@ -1,4 +1,5 @@
 import { CodeTracker } from "./code-tracker.ts";
+import { NumberedRepeats } from "./numbered-repeats.ts";
 
 /** The text is looked at each time that it has grown by this much, so the way that it was split cannot matter. */
 const STRIDE = 32;
@@ -6,7 +7,11 @@ const STRIDE = 32;
 const LONGEST_UNIT = 4096;
 const LEAST_COPIES = 4;
 /** How many characters of nothing but repeats make a loop. Less may be meant: a chant, or lines that were asked for. */
-const LIMITS = { prose: 4096, cutOffProse: 512, data: 65_536 };
+const LIMITS = {
+  prose: { goingOn: 4096, cutOff: 512 },
+  symbols: { goingOn: 65_536, cutOff: 4096 },
+  data: { goingOn: 65_536, cutOff: 65_536 },
+};
 
 const TABLE_ROW = /\|.*\||\t.*\t/;
 const TWO_LETTERS = /(\p{L}).*(?!\1)\p{L}/su;
@@ -14,8 +19,8 @@ const TWO_LETTERS = /(\p{L}).*(?!\1)\p{L}/su;
 /** A passage that the text has just said twice running, and may be saying again. */
 interface Repetition {
   readonly unit: string;
-  /** Code, tables, numbers and rules repeat themselves by nature. */
-  readonly isData: boolean;
+  /** Code and tables (`data`), and numbers and rules (`symbols`), repeat themselves by nature. */
+  readonly kind: keyof typeof LIMITS;
   /** How many more characters have followed the pattern. They are the ones held back. */
   held: number;
 }
@@ -31,11 +36,11 @@ export class LoopGuard {
   private untilLook = STRIDE;
   private repetition: Repetition | undefined;
   private readonly code: CodeTracker;
-  private readonly onText: (text: string) => void;
+  private readonly numbered: NumberedRepeats;
 
   /** `before` is the text that the coming text follows. */
   constructor(onText: (text: string) => void, before = "") {
-    this.onText = onText;
+    this.numbered = new NumberedRepeats(onText, () => this.code.isInFence());
     this.recent = before.slice(-2 * LONGEST_UNIT);
     this.code = new CodeTracker(before);
   }
@@ -56,15 +61,17 @@ export class LoopGuard {
   /** `wasCutOff` if it was the output limit that stopped the model. */
   end(wasCutOff: boolean): void {
     const { repetition } = this;
-    if (!repetition) return;
-    this.isLooping ||= wasCutOff && !repetition.isData && reaches(repetition, LIMITS.cutOffProse);
-    if (!this.isLooping) this.release(repetition);
+    const isRepeating = this.numbered.isHolding || (repetition !== undefined && reaches(repetition, "cutOff"));
+    this.isLooping ||= wasCutOff && isRepeating;
+    if (this.isLooping) return;
+    if (repetition) this.release(repetition);
+    this.numbered.release();
   }
 
   private pass(text: string): void {
     this.recent += text;
     this.code.write(text);
-    this.onText(text);
+    this.numbered.write(text);
   }
 
   private look(): void {
@@ -78,8 +85,8 @@ export class LoopGuard {
     const length = last - recent.lastIndexOf(ending, last - 1);
     const unit = recent.slice(-length);
     if (!recent.endsWith(unit, recent.length - length)) return;
-    const isData = !TWO_LETTERS.test(unit) || TABLE_ROW.test(unit + unit) || this.code.isInFence();
-    this.repetition = { unit, isData, held: 0 };
+    const isData = TABLE_ROW.test(unit + unit) || this.code.isInFence();
+    this.repetition = { unit, kind: isData ? "data" : TWO_LETTERS.test(unit) ? "prose" : "symbols", held: 0 };
   }
 
   /** Reads on for as long as the pattern holds, and returns how far that was. */
@@ -91,7 +98,7 @@ export class LoopGuard {
         return at;
       }
       repetition.held++;
-      this.isLooping = reaches(repetition, repetition.isData ? LIMITS.data : LIMITS.prose);
+      this.isLooping = reaches(repetition, "goingOn");
       if (this.isLooping) break;
     }
     return text.length;
@@ -103,6 +110,6 @@ export class LoopGuard {
   }
 }
 
-function reaches({ unit, held }: Repetition, limit: number): boolean {
-  return held >= limit && held >= (LEAST_COPIES - 2) * unit.length;
+function reaches({ unit, kind, held }: Repetition, limit: "goingOn" | "cutOff"): boolean {
+  return held >= LIMITS[kind][limit] && held >= (LEAST_COPIES - 2) * unit.length;
 }

@@ -3,6 +3,7 @@ import { carriedOver } from "./carry-over.ts";
 import { clipToTokens, equalShare, rewriteResult } from "./clip.ts";
 import type { CompactionEntry } from "./conversation.ts";
 import { isPrompt, type ModelMessage, type Part, summaryNote, textPart, type UserParts } from "./entry-message.ts";
+import { withoutRepeatedRounds } from "./repeated-rounds.ts";
 import { stampedMessage } from "./stamp.ts";
 import { ValidHistory } from "./valid-history.ts";
 import { messageTokens, partsTokens } from "./window.ts";
@@ -127,6 +128,13 @@ export class Outline {
       this.history.replace(place, withoutImages(this.history.messages[place] as UserParts | ToolResultMessage));
     }
     this.#withImages = [];
+    const start = (this.#turns.at(-1) ?? 0) + 1;
+    const shorter = this.history.isWaiting ? undefined : withoutRepeatedRounds(this.history.messages.slice(start));
+    if (!shorter) return;
+    this.history.replaceFrom(start, shorter);
+    const last = this.history.messages.length - 1;
+    this.#lastReasoning = Math.min(this.#lastReasoning, last);
+    this.#lastLongResult = Math.min(this.#lastLongResult, last);
   }
 }
 

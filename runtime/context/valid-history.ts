@@ -68,6 +68,19 @@ export class ValidHistory {
     return place;
   }
 
+  /** Whether a call's real result may still come. */
+  get isWaiting(): boolean {
+    return this.#waiting.length > 0;
+  }
+
+  /** Puts these, which must be valid there, in place of all the messages from `start` on. */
+  replaceFrom(start: number, messages: readonly ModelMessage[]): void {
+    this.#tokens -= this.tokensFrom(start);
+    this.#messages.length = start;
+    this.#sizes.length = start;
+    for (const message of messages) this.#push(message);
+  }
+
   #push(message: ModelMessage) {
     return this.replace(this.#messages.length, message);
   }

@@ -17,6 +17,8 @@ export class ToolLoop {
   readonly #results = new Map<string, string>();
   /** How many more times each call may be made. Any new result gives all of them a fresh start. */
   readonly #allowance = new Map<string, number>();
+  /** The messages since the last new result, less the numbers in their text. */
+  readonly #said = new Set<string>();
   #lastMessage = "";
 
   /** Whether these calls have all been made too often, for nothing. */
@@ -24,15 +26,18 @@ export class ToolLoop {
     return calls.length > 0 && calls.every((call) => (this.#allowance.get(callKey(call)) ?? 1) <= 0);
   }
 
-  /** Notes a message whose calls are to run, and says whether it is the same as the one before, words and all. */
+  /** Notes a message whose calls are to run, and says whether it only repeats an earlier one, words and all. */
   begin(text: string, calls: readonly ToolCallPart[]): boolean {
-    let message = text.trim();
+    let keys = "";
     for (const call of calls) {
       const key = callKey(call);
       this.#open.set(call.id, { key, waits: WAITING.test(JSON.stringify(call.arguments).slice(0, STATUS_CHARS)) });
-      message += key;
+      keys += key;
     }
-    const isRepeat = calls.length > 0 && message === this.#lastMessage;
+    const message = text.trim() + keys;
+    const shape = text.trim().replace(/\d+/g, "0") + keys;
+    const isRepeat = calls.length > 0 && (message === this.#lastMessage || this.#said.has(shape));
+    this.#said.add(shape);
     this.#lastMessage = message;
     return isRepeat;
   }
@@ -45,7 +50,10 @@ export class ToolLoop {
     const result = hash("sha1", text);
     // A command that is still running may be polled for as long as the budget lasts.
     const isRunning = (details as { status?: unknown } | undefined)?.status === "running";
-    if (isRunning || this.#results.get(call.key) !== result) this.#allowance.clear();
+    if (isRunning || this.#results.get(call.key) !== result) {
+      this.#allowance.clear();
+      this.#said.clear();
+    }
     this.#results.set(call.key, result);
     const waits = call.waits || (text.length <= STATUS_CHARS && WAITING.test(text));
     this.#allowance.set(call.key, (this.#allowance.get(call.key) ?? MOST_REPEATS[waits ? "waiting" : "usual"]) - 1);

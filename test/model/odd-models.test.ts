@@ -93,6 +93,16 @@ test("broken markup is retried only with no real call, and a call in both forms 
   expect([result.text, look.calls.length]).toEqual(["Let me see.\n\nFound.", 2]);
 });
 
+test("a count in the words around a repeated call does not get them into the chat, nor the call into later turns", async () => {
+  const { provider, session } = await startBot({ tools: [toolNamed("look")] });
+  provider.respond(({ index }) => ({ text: `Try ${index + 1}.`, toolCalls: [LOOK] }));
+  expect(await session.send("Look").result).toMatchObject({ error: { code: "loop" }, text: "Try 1.\n\nTry 2." });
+  provider.respond("Hello.");
+  await session.send("Hi").result;
+  const results = provider.requests.at(-1)!.messages.filter(({ text }) => text.startsWith("done"));
+  expect(results.map(({ text }) => text)).toEqual(["done", expect.stringContaining("3 more rounds")]);
+});
+
 test("two calls in turn are a loop too, and the model may get out of it", async () => {
   const look = toolNamed("look");
   const { provider, session } = await startBot({ tools: [look] });
@@ -158,7 +168,7 @@ test("a new conversation is suggested only when the history may be the cause", a
 });
 
 test("a text that has flooded the chat is not tried again, and does not spoil the next request", async () => {
-  const text = Array.from({ length: 120_000 }, (_, index) => `This is line ${index}.\n`).join("");
+  const text = Array.from({ length: 120_000 }, (_, index) => `This is line ${index.toString(36)}.\n`).join("");
   const { provider, session } = await startTwoByTwo({ steps: [{ text, deltaSize: 50_000, delayMs: 0 }, "Fine."] });
   const { calls, result } = await ask(session, { chunking: { maxChars: 50_000 } });
   expect([calls, result.error?.code]).toEqual([["main a response_too_large"], "response_too_large"]);

@@ -37,6 +37,7 @@ test.each([
   ["lines that were asked for", "I will not talk in class.\n".repeat(100)],
   ["a table", `| Day | Open |\n|---|---|\n${"| any day | from nine |\n".repeat(500)}`],
   ["code", `\`\`\`js\n${"await nextStep();\n".repeat(1000)}\`\`\``],
+  ["a counting song", numbered(99, (index) => `${99 - index} bottles on the wall. Take one down, pass it around.\n`)],
   ["numbers", "0, 0, 0, 1,\n".repeat(1000)],
 ])("%s is no loop, and loses nothing", (_name, text) => {
   expect(guarded(text)).toEqual({ isLoop: false, shown: text });
@@ -46,4 +47,25 @@ test("fewer repeats are a loop if only the output limit stopped them, and endles
   expect(guarded("I will send the report. ".repeat(40), true).isLoop).toBe(true);
   expect(guarded("I will send the report. ".repeat(5), true).isLoop).toBe(false);
   expect(guarded("!".repeat(70_000)).isLoop).toBe(true);
+});
+
+test.each([
+  ["a counter", numbered(600, (index) => `Attempt ${index}: I will check the file again.\n\n`)],
+  ["a time", numbered(600, (index) => `[12:${index % 60}:${index % 7}] Still thinking about it. One moment!\n`)],
+  ["a counter in Chinese", numbered(900, (index) => `第${index}次：我马上把报告发给你。`)],
+  ["one sign", "!".repeat(9000)],
+  ["one emoji", "😀".repeat(9000)],
+])("repeats with %s are a loop if only the output limit stopped them", (_name, text) => {
+  const { isLoop, shown } = guarded(text, true);
+  expect([isLoop, shown.length < 4300]).toEqual([true, true]);
+  expect(guarded(text)).toEqual({ isLoop: false, shown: text });
+});
+
+test.each([
+  ["a table", numbered(600, (index) => `| ${index} | open all the day |\n`)],
+  ["sums", numbered(900, (index) => `7 x ${index} = ${7 * index}\n`)],
+  ["code", `\`\`\`sh\n${numbered(600, (index) => `echo this is line ${index}\n`)}`],
+  ["a list that gave way to prose", `${numbered(600, (index) => `Day ${index} is a day of rest.\n`)}That is all. Now`],
+])("numbered lines of %s lose nothing to the output limit", (_name, text) => {
+  expect(guarded(text, true)).toEqual({ isLoop: false, shown: text });
 });
