@@ -47,8 +47,12 @@ export async function showModel(endpoint: Endpoint, id: string, digest?: string)
   return { digest, contextWindow, capabilities: data.capabilities, architecture };
 }
 
+const loadedModels = async (endpoint: Endpoint) => loaded.safeParse(await ask(endpoint, "/api/ps")).data?.models;
+
+/** Asks what Ollama answers from memory, however slow its disk. */
+export const isOllama = async (endpoint: Endpoint) => (await loadedModels(endpoint)) !== undefined;
+
 /** The window that the model is in memory with, or 0. */
 export async function loadedWindow(endpoint: Endpoint, id: string): Promise<number> {
-  const models = loaded.safeParse(await ask(endpoint, "/api/ps")).data?.models;
-  return models?.find(({ name }) => isOllamaName(name, id))?.context_length ?? 0;
+  return (await loadedModels(endpoint))?.find(({ name }) => isOllamaName(name, id))?.context_length ?? 0;
 }

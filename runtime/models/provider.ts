@@ -56,8 +56,9 @@ export function createProvider(
     const contextWindow = entry.contextWindow ?? like?.contextWindow ?? DEFAULT_WINDOW;
     const roomToAnswer = entry.contextWindow ? Math.ceil(contextWindow / 4) : Infinity;
     const suggestsOllama = api === "ollama" || /ollama|:11434\b/i.test(`${name} ${baseUrl}`);
-    const isOwnModel = !exact && (redirected || entry.baseUrl !== undefined) && LISTING_APIS.has(api);
-    const isDescribed = asked !== undefined && entry.contextWindow !== undefined && !suggestsOllama;
+    // Ollama's docs suggest copying a model to a name that tools expect, such as one of OpenAI's.
+    const isOwnModel =
+      (!exact || suggestsOllama) && (redirected || entry.baseUrl !== undefined) && LISTING_APIS.has(api);
     return {
       ref: `${name}/${entry.id}`,
       provider: name,
@@ -75,7 +76,7 @@ export function createProvider(
       headers: merged(route?.headers, settings.headers, entry.headers),
       compat: merged(api === like?.api ? like.compat : undefined, settings.compat, entry.compat),
       startsInThinking: entry.startsInThinking,
-      ...(isOwnModel && !isDescribed && { discovery: { configured: entry, suggestsOllama } }),
+      ...(isOwnModel && { discovery: { configured: entry, suggestsOllama } }),
     };
   }
 

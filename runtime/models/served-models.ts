@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Credential } from "../auth/pool.ts";
 import { type Endpoint, getJson } from "./get-json.ts";
 import type { ModelSpec } from "./model.ts";
-import { installedModels, isOllamaName, LEAST_WINDOW, type OllamaModel, showModel } from "./ollama.ts";
+import { installedModels, isOllama, isOllamaName, LEAST_WINDOW, type OllamaModel, showModel } from "./ollama.ts";
 
 const tokens = z.number().int().positive().optional().catch(undefined);
 
@@ -46,6 +46,16 @@ export function endpointOf(model: ModelSpec, { apiKey, baseUrl = model.baseUrl }
 
 /** `ms` is how long a server of unknown make may take. */
 export async function listModels(endpoint: Endpoint, ms: number, expectsOllama: boolean): Promise<Listing> {
+  try {
+    return await readList(endpoint, ms, expectsOllama);
+  } catch (error) {
+    // Ollama reads every model's files to list them. Taken for another server, it would cut prompts.
+    if ((error as Error).name === "TimeoutError" && (await isOllama(endpoint))) return { software: "ollama" };
+    throw error;
+  }
+}
+
+async function readList(endpoint: Endpoint, ms: number, expectsOllama: boolean): Promise<Listing> {
   const ollama = expectsOllama && (await listOllama(endpoint));
   if (ollama) return ollama;
 

@@ -85,10 +85,10 @@ test("Ollama is asked about a model again only when its digest has changed", asy
   expect(asked().filter((path) => path === "/api/show")).toHaveLength(2);
 });
 
-test("Ollama is recognised behind OPENAI_BASE_URL, and by its name where its model is fully described", async () => {
+test("Ollama is recognised behind OPENAI_BASE_URL, and where its model is fully described", async () => {
   const { baseUrl } = await server(ollama([]));
-  const described = { ollama: { baseUrl, api: "openai-completions", models: [{ id: "m", contextWindow: 9000 }] } };
-  expect(await (await chainOf(described, "ollama/m"))()).toMatchObject([{ api: "ollama", contextWindow: 9000 }]);
+  const described = { local: { baseUrl, api: "openai-completions", models: [{ id: "m", contextWindow: 9000 }] } };
+  expect(await (await chainOf(described))()).toMatchObject([{ api: "ollama", contextWindow: 9000 }]);
   vi.stubEnv("OPENAI_BASE_URL", baseUrl);
   expect(await (await chainOf({}, "openai/m"))()).toMatchObject([{ api: "ollama" }]);
 });
@@ -102,11 +102,15 @@ test.each([
   expect(await chain()).toMatchObject([{ api: "openai-completions", contextWindow: used }]);
 });
 
-test("nothing is asked about a fully described model, or one of the catalogue behind a proxy", async () => {
+test("an Ollama that is slow to list its models is recognised at the first run", async () => {
+  const { baseUrl } = await server({ ...ollama([]), "/v1/models": "hangs", "/api/ps": { models: [] } });
+  expect(await (await chainOf({ local: { baseUrl } }))()).toMatchObject([{ api: "ollama", contextWindow: 40_960 }]);
+});
+
+test("nothing is asked about a model of the catalogue behind a proxy", async () => {
   const { baseUrl, asked } = await server({});
-  const local = { baseUrl, api: "openai-completions", models: [{ id: "m", contextWindow: 9000 }] };
-  const chain = await chainOf({ local, anthropic: { baseUrl, apiKey: "k" } }, "local/m", "anthropic/claude-sonnet-4-6");
-  expect(await chain()).toHaveLength(2);
+  const chain = await chainOf({ anthropic: { baseUrl, apiKey: "k" } }, "anthropic/claude-sonnet-4-6");
+  expect(await chain()).toHaveLength(1);
   expect(asked()).toEqual([]);
 });
 
