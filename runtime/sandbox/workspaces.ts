@@ -77,18 +77,21 @@ export function createWorkspaces({ settings, agentId, stateDir, configFile, agen
       const media = new MediaCopies(join(all, own.media), limits, stateProblem);
       clearOldMedia(join(all, MEDIA));
 
+      // No such folder is ever made, so nothing of a stale one reaches the prompt or a reply.
+      const nowhere = join(all, "unavailable");
+
       if (given === undefined) {
         const folders = { session: own.files, agent: join(folderName(agentId), "agent"), shared: "shared" };
-        // No such folder is ever made, so nothing of a stale one reaches the prompt.
-        const root = join(all, stateProblem ? "unavailable" : folders[scope]);
+        const root = stateProblem ? nowhere : join(all, folders[scope]);
         const quota = new DiskQuota(root, limits, { isConfigured: false });
         const access = { writable: writable && !stateProblem, unavailable: stateProblem };
         return new FolderWorkspace({ root, sandboxed, shared: scope !== "session", quota, media, ...access });
       }
       const alias = resolve(expandHome(given));
-      const root = admitted.get(alias) ?? (await admit(alias));
-      admitted.set(alias, root);
+      const real = admitted.get(alias) ?? (await admit(alias));
+      admitted.set(alias, real);
       const unavailable = writable ? await storage?.problem(alias) : undefined;
+      const root = unavailable ? nowhere : real;
       const quota = new DiskQuota(root, limits, { isConfigured: true });
       const access = { writable: writable && !unavailable, unavailable };
       return new FolderWorkspace({ root, alias, sandboxed, shared: true, quota, media, ...access });

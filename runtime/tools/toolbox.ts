@@ -101,7 +101,9 @@ export function createToolbox(options: ToolboxOptions): Toolbox {
     const canSee = options.settings.imageModel !== undefined || model.input.includes("image");
     const builtIn = builtins.filter(({ needsVision }) => canSee || !needsVision);
     const onFiles = [...base, ...replacements, memorySearchTool, memoryGetTool];
-    if (unavailable && onFiles.some(allows)) warn(`The tools for files and commands are left out. ${unavailable}`);
+    if (unavailable && (workspace.shared || onFiles.some(allows))) {
+      warn(`Context files, and the tools for files and commands, are left out. ${unavailable}`);
+    }
     // 4. What the host brought: channels, MCP servers, extensions and its own. Of two with one name, the later wins.
     const adopt = (tools: readonly Tool[]) => tools.filter(isUsable).map(fromHost);
     const [ofExtensions, ofHost] = [adopt(extensions), adopt(offer.tools)];

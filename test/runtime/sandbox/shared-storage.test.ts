@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { parseConfig } from "../../../runtime/config/load.ts";
 import { openStores } from "../../../runtime/open-stores.ts";
+import { createNotesReader } from "../../../runtime/prompt/workspace-notes.ts";
 import { admitMedia } from "../../../runtime/sandbox/media.ts";
 import { joinSharedStorage } from "../../../runtime/sandbox/shared-storage.ts";
 import { scratch } from "../../support/scratch.ts";
@@ -84,4 +85,20 @@ test("a configured workspace that all share is enough for the file tools, even i
     "note",
   ]);
   await expect(admitMedia("a", await two.toolbox.workspace("chat"))).rejects.toThrow("does not share");
+});
+
+test("a configured workspace that is not shared shows no run its files", async () => {
+  const workspace = scratch();
+  const start = await cluster({ workspace });
+  const first = await start();
+  await first.call("write", { path: "MEMORY.md", content: "old" });
+  // As the next worker's own copy would be.
+  rmSync(join(workspace, ".pi-reactor-storage"));
+  for (const { toolbox, names, warnings } of [await start(), first]) {
+    expect([await names(), (await createNotesReader(() => {})(await toolbox.workspace("chat"))).files]).toEqual([
+      [],
+      [],
+    ]);
+    expect(warnings.at(-1)).toMatch(/^Context files.*does not share the folder/);
+  }
 });
