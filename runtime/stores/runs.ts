@@ -1,7 +1,8 @@
 // Runs as rows. In each statement `$1` is the session's id, and `$2` the run's.
+import { exactText } from "../../streams/exact-text.ts";
 import { APPROVAL } from "./approvals.ts";
 import { SETTLED_RUNS_KEPT } from "./retention.ts";
-import type { RunRequest } from "./run.ts";
+import type { RunRequest, RunResult } from "./run.ts";
 import { digest } from "./sql.ts";
 import type { StoredRun } from "./stores.ts";
 
@@ -61,7 +62,10 @@ export function storedRunOf(row: RunRow): StoredRun {
     confirmed: replies.filter(({ seq }) => seq < row.confirmed).length,
     ...(approvals.length > 0 && { approvals }),
     ...(approvals.some(({ decision }) => !decision) && { parked: true }),
-    ...(row.result !== null && { result: JSON.parse(row.result) }),
+    ...(row.result !== null && { result: withText(JSON.parse(row.result)) }),
     settled: Boolean(row.settled),
   };
 }
+
+/** 0.1.0 stored no `text`. */
+const withText = (result: RunResult): RunResult => ({ ...result, text: result.text ?? exactText(result.payloads) });

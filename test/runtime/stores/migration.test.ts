@@ -65,7 +65,7 @@ async function expectWhole(stores: Stores) {
   expect(await runsOf("alice")).toMatchObject(
     ["Hello.", "Done.", "There are seven.", "Done."].map((text) => ({
       ...{ settled: true, confirmed: 1, starts: 0, request: { prompt: "" } },
-      ...{ replies: [{ text }], result: { payloads: [{ text }] } },
+      ...{ replies: [{ text }], result: { text, payloads: [{ text }] } },
     })),
   );
   expect(await runsOf(subagent)).toMatchObject([{ request: { familyRoot: "alice" } }]);
