@@ -1,9 +1,10 @@
 // The one place where a provider's error becomes a reason: by its code, then its wording, then its status.
 import { type Failure, type FailureReason, THINK_LEVELS, type ThinkLevel } from "../../machines/failure.ts";
+import { echoedOpenings } from "./echoed-words.ts";
 import { REASON_BY_CODE } from "./error-codes.ts";
 import { anyOf, sentencesOf } from "./error-phrases.ts";
 import { BUSY, BY_THE_MINUTE, DAILY, LASTING, OUT_OF_MONEY, RULES } from "./error-rules.ts";
-import { bounded, partsOf } from "./error-text.ts";
+import { bounded, OF_THE_KEY, partsOf } from "./error-text.ts";
 import { delayIn, type Headers, resetTime } from "./reset-time.ts";
 import { unsupportedField } from "./unsupported-field.ts";
 
@@ -64,11 +65,15 @@ export function describeFailure(error: {
   readonly headers?: Headers;
   /** The optional fields that the request had. */
   readonly fields?: readonly string[];
+  /** The messages of the request and of the answer so far. */
+  readonly conversation?: unknown;
   readonly now: number;
 }): Failure {
   const { status, headers = {}, fields = [], now } = error;
   const text = bounded(error.text).replaceAll("\\", "");
-  const reason = classify(error.text, status);
+  const said = classify(error.text, status);
+  const isEcho = BLAMES_THE_KEY.includes(said) && onlyEchoes(error.text, status, error.conversation);
+  const reason = isEcho ? (status && status < 500 ? "invalid_request" : "unknown") : said;
   // Google suggests retrying within the minute even when the day's quota is gone.
   const believable = reason === "quota" && isDaily(sentencesOf(text)) && (delayIn(text) ?? 0) < BRIEF_MS ? "" : text;
   const resetAt = reason === "rate_limit" || reason === "quota" ? resetTime(believable, headers, now) : undefined;
@@ -101,6 +106,14 @@ function classify(text: string, given: number | undefined): FailureReason {
 
   if (status === undefined) return "unknown";
   return REASON_BY_STATUS[status] ?? (status >= 500 ? "overloaded" : "invalid_request");
+}
+
+/** Whether the words that blame the key are the conversation's, and no status or code backs them. */
+function onlyEchoes(text: string, status = 0, conversation: unknown): boolean {
+  const { codes, own } = partsOf(text);
+  if (OF_THE_KEY.includes(status) || codes.some((code) => REASON_BY_CODE.has(code) || OF_THE_KEY.includes(+code)))
+    return false;
+  return echoedOpenings(own, conversation).some((opening) => BLAMES_THE_KEY.includes(classify(opening, undefined)));
 }
 
 function isBrief(text: string, own: readonly string[]): boolean {

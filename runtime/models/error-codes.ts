@@ -13,6 +13,7 @@ const CODES: Partial<Record<FailureReason, string>> = {
   rate_limit: "rate_limit_exceeded throttling.ratequota throttling.allocationquota throttling.burstrate 1302 1303 1313",
   auth: "invalid_api_key api_key_invalid token_expired account_deactivated 2049",
   overloaded: "overloaded_error engine_overloaded_error server_is_overloaded service_tier_capacity_exceeded 1234 1312",
+  timeout: "connection_error api_connection_error",
   model_not_found:
     "model_not_found model_not_supported model_decommissioned deploymentnotfound unknown_model 1211 1311",
   content_filter: "content_filter content_policy_violation cyber_policy data_inspection_failed 1301",

@@ -58,6 +58,7 @@ const NOT_THE_MODEL = [
 
 export const OUT_OF_MONEY = [
   "insufficient/enough/negative/no/more … balance/credit/credits/funds | insufficient/enough/no quota",
+  "insufficient user/account/token quota",
   "out of … credit*/funds/quota/usage",
   `balance/credit/credits/funds/wallet/points | compute units
    + ${SPENT} | too/running low | is low/zero/empty | insufficient/expired | not enough`,
@@ -138,7 +139,7 @@ export const RULES: readonly Rule[] = [
       "prompt shield/injection",
       "敏感/不安全/违规/违禁/不合规/内容审核/安全审核/审核不通过/审核未通过/法律法规/不当内容",
     ],
-    unless: [...ACCOUNT_CLOSED, "safety settings/identifier | content filter results"],
+    unless: [...ACCOUNT_CLOSED, "safety setting*/identifier | content filter results | duplicate value"],
   },
 
   // Limits come before length, since both are put in tokens. A rate limit may go on to offer more for money.
@@ -173,7 +174,11 @@ export const RULES: readonly Rule[] = [
       "使用/用量/额度/次数/今日 + 上限/用完",
     ],
   },
-  { reason: "model_not_found", says: ["plan does not … include | 无可用渠道/渠道不存在/不支持的模型/不支持该模型"] },
+  {
+    reason: "model_not_found",
+    says: ["plan does not … include | 无可用渠道/渠道不存在/不支持的模型/不支持该模型"],
+    unless: ["include api access"],
+  },
   { reason: "rate_limit", when: among(429) },
   {
     reason: "rate_limit",
@@ -213,7 +218,7 @@ export const RULES: readonly Rule[] = [
       "max/maximum/configured context/prompt/input/model length/size/window | maximum context",
       "range of input length | out of context",
       "too many … tokens | token limit | input length/characters limit | max tokens … exceeded | kv cache … full",
-      "at least 1 got",
+      "at least 1 got | supports only … context | only supports … context",
       "reduce/shorten/compact/trim … context/conversation/history/messages/prompt/input",
       "输入/prompt/请求/消息/对话/内容/文本/token/长度 + 过长/太长/超长/过大/超过/超出/超限",
     ],
@@ -228,6 +233,7 @@ export const RULES: readonly Rule[] = [
       `${THINKING}
        + not/unmapped/unsupported/unrecognized/unknown/unexpected/invalid/incompatible/must/should/mandatory/only/extra
          | out of range | 不支持/无效/非法/必须`,
+      "value none/minimal/low/medium/high/max is not supported",
     ],
     unless: NOT_THE_LEVEL,
   },
@@ -355,6 +361,7 @@ export const RULES: readonly Rule[] = [
       "access … denied | forbidden | not authorized/eligible | no/insufficient/have permission*",
       "verify your account | 无权/没有权限/权限不足",
     ],
+    unless: ["extra forbidden"],
   },
   {
     reason: "empty_reply",
@@ -382,7 +389,7 @@ export const RULES: readonly Rule[] = [
       "invalid/illegal/malformed/missing/unknown/unrecognized/unsupported/duplicate",
       "incorrect/improperly/must/require*/expected/unexpected/validation/deserialize/deprecated",
       "not support*/allowed/permitted/valid/enabled/be | should be/have | only support* | out of range",
-      "at most/least | too long/large/many/short | exceeds",
+      "extra inputs/fields | at most/least | too long/large/many/short | exceeds",
       "signature/image/schema | cache control | max tokens | tool use/call*/result/choice | function call/response",
       "参数/格式/不支持/不能为空",
     ],

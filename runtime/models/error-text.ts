@@ -30,11 +30,15 @@ const HELP_LINK = /(?<=visit |Error fetching from )https?:\/\/\S*[^\s.:,]/g;
 const NOISE =
   /https?:\/\/[^\s"']*[^\s"'.:,)]| at (?:async )?[\w.<>$]{1,80} \([^()]{1,300}:\d+\)|(?<=\w)-(?:thinking|reasoning)\b/g;
 
+/** What clients and gateways add about the call itself: its address and its model. */
+const CALL_DETAILS =
+  /, url: https?:[^\s"']*|(?<=request) to https?:[^\s"']*\/v1\b[^\s"']*(?= failed)|, model_name: [^\s,]*, body(?=: )/g;
+
 export const beforeEcho = (text: string) => bounded(text).split(ECHO, 1)[0] ?? "";
 
 export function partsOf(text: string): ErrorParts {
   const parts: ErrorParts = { codes: [], all: [], own: [] };
-  const head = beforeEcho(text);
+  const head = beforeEcho(text).replace(CALL_DETAILS, "");
   const page = head.search(/<(!doctype html|html)/i);
   const title = /<(?:title|h1)[^<>]{0,100}>([^<]{0,200})/i.exec(head)?.[1] ?? "";
   readMessage(page < 0 ? head : head.slice(0, page) + title, parts, true);
@@ -42,7 +46,8 @@ export function partsOf(text: string): ErrorParts {
   return parts;
 }
 
-const OF_THE_KEY = [401, 402, 403, 429];
+/** The statuses that blame the key. */
+export const OF_THE_KEY = [401, 402, 403, 429];
 
 /** A message may end in a body, in JSON or as Python prints it, whose messages may end in bodies again. */
 function readMessage(text: string, parts: ErrorParts, trusted: boolean): void {
@@ -83,7 +88,7 @@ function readBody(body: string, parts: ErrorParts, trusted: boolean): void {
   }
 }
 
-const unescaped = (text: string) =>
+export const unescaped = (text: string) =>
   text.replace(/\\(?:u([\da-f]{4})|(.))/gi, (_, hex?: string, char = "") =>
     hex ? String.fromCharCode(Number.parseInt(hex, 16)) : char.replace(/[nrt]/, " "),
   );

@@ -25,6 +25,8 @@ const refusals = (name: string) => [
   `(?:${UNKNOWN}) ${KIND}(?: supplied| in (?:the )?(?:request|body|object))? ${LISTED}${name}`,
   `${name}(?: ${KIND})?(?: is| are| was| were)?(?: currently)? (?:${UNWANTED})`,
   `(?:${LACKS}) (?:the )?(?:${KIND} ${LISTED})?${name}(?! of type| type| with)`,
+  `${KIND} (?:is |are )?not supported(?: (?:on|by|for) this model)? ${name}`,
+  `invalid ${KIND} ${name}$`,
   // Pydantic, which most servers in Python check requests with.
   `${name} (?:msg )?extra (?:inputs|fields)|extra forbidden loc body ${name}`,
   `不支持.{0,6}${name}`,

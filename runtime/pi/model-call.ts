@@ -17,7 +17,7 @@ import { type CallContent, outgoingCall } from "./outgoing-call.ts";
 import { type StreamFunction, streamFunctionOf, type WireApi, wireApi } from "./wire/apis.ts";
 import type { TextEvent } from "./wire/event-writer.ts";
 import { Exchange } from "./wire/exchange.ts";
-import { boundedFetch, CallFailed, checkLimit } from "./wire/limits.ts";
+import { boundedFetch, CallFailed, checkContent, checkLimit } from "./wire/limits.ts";
 import { post } from "./wire/transport.ts";
 import { judgeCall } from "./wire/verdict.ts";
 import { wellFormed } from "./wire/well-formed.ts";
@@ -74,6 +74,7 @@ class Call implements ModelCall {
   #isAborted = false;
   #optionalFields: readonly string[] = [];
   #chars = 0;
+  #eventBytes = 0;
   #resolve: ((outcome: ModelOutcome) => void) | undefined;
   #partial: AssistantMessage | undefined;
   /** An API that goes through `fetch` has an exchange, and any other has a controller. */
@@ -149,7 +150,15 @@ class Call implements ModelCall {
     } else {
       this.#controller = new AbortController();
       const fetch = api.refusesFetch ? undefined : boundedFetch(onError);
-      transport = { fetch, signal: this.#controller.signal, onResponse, onProviderStreamEvent };
+      transport = {
+        fetch,
+        signal: this.#controller.signal,
+        onResponse,
+        onProviderStreamEvent: (...event) => {
+          this.#weigh(event[0]);
+          return onProviderStreamEvent?.(...event);
+        },
+      };
     }
 
     return stream(model, context, {
@@ -178,12 +187,23 @@ class Call implements ModelCall {
   /** Does for a stream that pi reads by itself what the wire does for the others. */
   #watch(event: Extract<AssistantMessageEvent, { partial: unknown }>): void {
     this.#timer?.refresh();
-    const { content } = event.partial;
-    if ("delta" in event) this.#chars += event.delta.length;
+    if ("delta" in event) {
+      if (typeof event.delta !== "string") throw new CallFailed({ reason: "unknown", message: "A delta is not text." });
+      this.#chars += event.delta.length;
+    }
     checkLimit("characters of text, reasoning and arguments", this.#chars);
-    checkLimit("content blocks", content.length);
-    if (event.type === "toolcall_start")
-      checkLimit("tool calls", content.filter(({ type }) => type === "toolCall").length);
+    checkContent(event.partial.content);
+  }
+
+  /** Signatures and much else grow with no event of pi's, so the provider's own events are counted too. */
+  #weigh(event: unknown): void {
+    try {
+      this.#eventBytes += JSON.stringify(event, asBase64).length;
+      checkLimit("bytes", this.#eventBytes);
+      checkContent(this.#partial?.content ?? []);
+    } catch (error) {
+      this.#threw(error);
+    }
   }
 
   #stalled(): void {
@@ -215,7 +235,8 @@ class Call implements ModelCall {
     const { headers = {} } = this.#request.model;
     const secretHeaders = Object.entries(headers).filter(([name]) => /auth|key|token|secret/i.test(name));
     const secrets = [this.#apiKey, ...secretHeaders.map(([, value]) => value.replace(/^Bearer /, ""))];
-    const failure = judgeCall({ message, wire: this.#exchange?.result, fields: this.#optionalFields, secrets });
+    const sent = this.#request.context.messages;
+    const failure = judgeCall({ message, wire: this.#exchange?.result, fields: this.#optionalFields, secrets, sent });
     if (failure) {
       this.#settle({ ...message, stopReason: "error", errorMessage: failure.message }, failure);
       return;

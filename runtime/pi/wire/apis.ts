@@ -80,7 +80,16 @@ const APIS: Readonly<Record<string, WireApi>> = {
   },
   "bedrock-converse-stream": { refusesFetch: true, load: async () => (await import("./bedrock.ts")).streamBedrockOnce },
   "google-interactions": {
-    load: async () => (await import("@earendil-works/pi-ai/api/google-interactions")).streamSimple,
+    async load() {
+      const { streamSimple }: { streamSimple: StreamFunction } = await import(
+        "@earendil-works/pi-ai/api/google-interactions"
+      );
+      // pi takes neither the key nor the model's headers here, and refuses a call with no Authorization.
+      return (model, context, options) => {
+        const headers = { authorization: `Bearer ${options.apiKey}`, ...model.headers, ...options.headers };
+        return streamSimple(model, context, { ...options, headers });
+      };
+    },
   },
   "pi-messages": { load: async () => (await import("@earendil-works/pi-ai/api/pi-messages")).streamSimple },
 };

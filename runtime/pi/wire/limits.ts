@@ -1,3 +1,4 @@
+import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Failure } from "../../../machines/failure.ts";
 
 const MIB = 2 ** 20;
@@ -27,6 +28,20 @@ export function checkLimit(what: keyof typeof LIMITS, amount: number): void {
   if (amount <= LIMITS[what]) return;
   const message = `The response has more than ${LIMITS[what].toLocaleString("en")} ${what}.`;
   throw new CallFailed({ reason: "response_too_large", message });
+}
+
+/** For a message that pi puts together by itself. */
+export function checkContent(content: AssistantMessage["content"]): void {
+  const sum = (size: (block: AssistantMessage["content"][number]) => number | undefined) =>
+    content.reduce((total, block) => total + (size(block) ?? 0), 0);
+  const calls = sum(({ type }) => Number(type === "toolCall"));
+  const text = sum((block) => (block.type === "text" ? block.text?.length : 0));
+  const thinking = sum((block) => (block.type === "thinking" ? block.thinking?.length : 0));
+  const signatures = sum((block) => (block.type === "thinking" ? block.thinkingSignature?.length : 0));
+  checkLimit("content blocks", content.length);
+  checkLimit("tool calls", calls);
+  checkLimit("characters of text, reasoning and arguments", text + thinking);
+  checkLimit("characters of signatures and other data", signatures);
 }
 
 /** For an API whose stream pi reads by itself. Its events are lines. */

@@ -15,17 +15,20 @@ export interface Evidence {
   /** The optional fields that the request had. */
   readonly fields: readonly string[];
   readonly secrets: readonly string[];
+  /** The messages that were sent. */
+  readonly sent: readonly unknown[];
 }
 
 /** Why the call failed, or nothing if it gave a whole answer. */
-export function judgeCall({ message, wire, fields, secrets }: Evidence): Failure | undefined {
-  if (wire?.kind === "error") return classify({ ...wire, fields }, secrets);
+export function judgeCall({ message, wire, fields, secrets, sent }: Evidence): Failure | undefined {
+  const conversation = [sent, message.content];
+  if (wire?.kind === "error") return classify({ ...wire, fields, conversation }, secrets);
   if (wire?.kind === "failed") return { ...wire.failure, message: withoutSecrets(wire.failure.message, secrets) };
   if (wire?.kind === "broken") return { reason: "timeout", message: withoutSecrets(wire.text, secrets) };
   if (wire?.finish === "refusal") return REFUSAL;
   if (wire?.finish === "length" || message.stopReason === "length") return LENGTH;
   if (message.stopReason === "error" || message.stopReason === "aborted") {
-    return classify({ text: message.errorMessage ?? "The model call failed.", fields }, secrets);
+    return classify({ text: message.errorMessage ?? "The model call failed.", fields, conversation }, secrets);
   }
   // Bedrock does not go through the wire, but its usage comes only after its stop reason.
   if (message.api === "bedrock-converse-stream" && message.usage.totalTokens === 0) {

@@ -36,6 +36,17 @@ test("no error about a key blames the key when another error quotes it", () => {
   }
 });
 
+test("nor when an error opens with it, unquoted, and the conversation has the same words", () => {
+  const blames = (reason: string) => ["auth", "quota", "rate_limit"].includes(reason);
+  const said = corpus.filter(({ reason, text }) => blames(reason) && !text.includes("{")).map(({ text }) => text);
+  const reasonOf = (text: string, status: number, content: string) =>
+    describeFailure({ text, status, conversation: [{ role: "user", content }], now: 0 }).reason;
+  const echo = (text: string) => JSON.stringify({ error: { message: `${text} is not a known command` } });
+  expect(said.filter((text) => blames(reasonOf(echo(text), 400, `Say: ${text}`)))).toEqual([]);
+  const low = "Your credit balance is too low.";
+  expect([reasonOf(low, 400, "What is my credit balance?"), reasonOf(low, 402, low)]).toEqual(["quota", "quota"]);
+});
+
 const fields = [
   "store",
   "stream_options",
@@ -63,6 +74,10 @@ test.each<[string | undefined, number, string]>([
     "{'loc': ('body', 'stream_options', 'include_usage'), 'msg': 'Extra inputs are not permitted'}",
   ],
   ["stream_options", 400, "Unrecognized request argument supplied: stream_options"],
+  ["stream_options", 400, "Argument not supported: stream_options"],
+  ["store", 400, "Argument not supported on this model: store"],
+  ["max_completion_tokens", 400, "Invalid parameter: max_completion_tokens. Did you mean max_tokens?"],
+  [undefined, 400, "Invalid parameter: max_completion_tokens must be positive."],
   ["stream_options", 500, "create() got an unexpected keyword argument 'stream_options'"],
   ["max_completion_tokens", 400, "max_completion_tokens is not supported with this model. Use max_tokens."],
   ["temperature", 400, "Unsupported parameter: 'temperature'"],

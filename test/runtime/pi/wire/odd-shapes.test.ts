@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { startRuntime } from "../../../support/bot.ts";
 import { callDirect, modelAt, rawServer, user } from "./calls.ts";
 import {
   ANSWERS,
@@ -156,6 +157,14 @@ test.each([
   ["IMAGE_PROHIBITED_CONTENT", "content_filter"],
 ])("Gemini's finish reason %s is %s", async (finishReason, reason) => {
   expect((await answer("google-generative-ai", [parts([], finishReason)])).failure?.reason).toBe(reason);
+});
+
+test("after MALFORMED_FUNCTION_CALL, a run asks Gemini again with the same key", async () => {
+  const answers = [parts([], "MALFORMED_FUNCTION_CALL"), parts([{ text: "Nine." }], "STOP")];
+  const { url } = await rawServer((response) => response.end(sse(answers.splice(0, 1))));
+  const runtime = await startRuntime({ config: { models: { providers: { google: { baseUrl: url, apiKey: "k" } } } } });
+  const { text, meta } = await runtime.session("a").send("When?").result;
+  expect([text, meta.calls.length]).toEqual(["Nine.", 2]);
 });
 
 test("reasoning in a part of the content is reasoning", async () => {
