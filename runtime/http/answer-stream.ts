@@ -22,8 +22,11 @@ import { type AnswerEvent, type AnswerPart, endOf, isEnd } from "./answer-event.
 import { AnswerView, NOTHING, type Shown } from "./answer-view.ts";
 import type { Chat } from "./chat.ts";
 import { mediaSender } from "./files.ts";
+import { gatherText } from "./gather-text.ts";
 import { INTERNAL } from "./refusal.ts";
 import { storedAnswer } from "./stored-chat.ts";
+
+const GATHER_MS = 80;
 
 export interface Answer {
   readonly runId: string;
@@ -85,7 +88,10 @@ function live(chat: Chat, run: Run, view: AnswerView, asks$: Observable<unknown>
     concatMap((cause) => lastEvents(chat, run.id, view, cause)),
     mergeAll(),
   );
-  return merge(text$, reasoning$, tools$, notices$, end$).pipe(takeWhile((event) => !isEnd(event), true));
+  return merge(text$, reasoning$, tools$, notices$, end$).pipe(
+    takeWhile((event) => !isEnd(event), true),
+    gatherText(GATHER_MS),
+  );
 }
 
 function toolParts(view: AnswerView, event: RuntimeEvent): AnswerPart[] {
