@@ -141,6 +141,8 @@ export interface Session {
   activeRuns(): Run[];
   /** Every run that has no result yet, oldest first: another process's too, and those that wait for approval or `resume()`. */
   openRuns(): Promise<Run[]>;
+  /** Its tool calls that wait for a decision, oldest first. */
+  approvals(): Promise<Approval[]>;
   readonly replies$: Observable<RunReply>;
   readonly events$: Observable<RuntimeEvent>;
   /** The chart's state: the current one at once, then each as it is entered. */

@@ -67,10 +67,14 @@ export class Chat {
 
   /** The answer under way, or else the last one: it may have ended while the client was away. */
   async latestAnswer(): Promise<Answer | undefined> {
+    // In this order, a run that has not ended by the time of the first is found by the second.
+    const [last] = await this.session.history({ limit: 1, toolCalls: true });
     const [run] = await this.#workingRuns();
     if (run) return rejoin(this, { runId: run.id, run });
-    const [last] = await this.session.history({ limit: 1, toolCalls: true });
-    return last?.runId === undefined ? undefined : this.answer(last.runId);
+    const runId = last?.runId;
+    if (runId === undefined) return undefined;
+    const hasAnswer = last?.role === "assistant" || (await this.messagesOf(runId)).length > 0;
+    return hasAnswer || (await this.session.run(runId)?.result)?.error ? this.answer(runId) : undefined;
   }
 
   async answer(runId: string, shown?: Shown): Promise<Answer> {
@@ -106,9 +110,7 @@ export class Chat {
   }
 
   async approvals(runId?: string): Promise<Approval[]> {
-    const { agentId, key } = this.session;
-    const own = (await this.exchange.runtime.approvals()).filter((a) => a.agentId === agentId && a.sessionKey === key);
-    return own.filter((approval) => runId === undefined || approval.runId === runId);
+    return (await this.session.approvals()).filter((approval) => runId === undefined || approval.runId === runId);
   }
 
   async decidable(approvals: readonly Approval[]): Promise<Approval[]> {

@@ -4,7 +4,7 @@ import type { Runtime } from "../api.ts";
 import type { Refusal } from "./refusal.ts";
 import type { Sender } from "./sender.ts";
 
-export type ServedRuntime = Pick<Runtime, "agent" | "approvals" | "decide" | "redact" | "sessions">;
+export type ServedRuntime = Pick<Runtime, "agent" | "decide" | "redact" | "sessions">;
 
 export interface Exchange {
   readonly runtime: ServedRuntime;

@@ -4,7 +4,7 @@ import { hasCode, ReactorError } from "../config/error.ts";
 import { refuseUnknown } from "../config/unknown-options.ts";
 import { agUi } from "./ag-ui/routes.ts";
 import { aiSdk } from "./ai-sdk/routes.ts";
-import { MAX_BODY_BYTES, readJson } from "./body.ts";
+import { MAX_BODY_BYTES, readSendersJson } from "./body.ts";
 import { eventStream } from "./event-stream.ts";
 import type { Protocol, Route, ServedRuntime } from "./exchange.ts";
 import type { Handler } from "./node-listener.ts";
@@ -69,7 +69,13 @@ export function chatRoutes(runtime: ServedRuntime, options: HandlerOptions): Rec
         if (sender instanceof Response) return sender;
         using held = new DisposableStack();
         held.defer(open.enter(sender.senderId));
-        const answer = await route({ ...call, runtime, sender, report, json: () => readJson(request, maxBodyBytes) });
+        const answer = await route({
+          ...call,
+          runtime,
+          sender,
+          report,
+          json: () => readSendersJson(request, maxBodyBytes),
+        });
         if (answer instanceof Response) return uncached(answer);
         const stream = held.move();
         return eventStream(answer.pipe(finalize(() => stream.dispose())), request.signal, protocol.streamHeaders);

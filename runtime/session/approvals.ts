@@ -27,6 +27,10 @@ export function approvalOf({ id, callId, tool, args, origin, createdAt, expiresA
   return { id, callId, tool, args, ...origin, createdAt, expiresAt };
 }
 
+export function unexpired(waiting: readonly AskedApproval[]): Approval[] {
+  return waiting.filter(({ expiresAt }) => expiresAt > Date.now()).map(approvalOf);
+}
+
 const addressOf = ({ origin }: AskedApproval): SessionAddress => ({ agentId: origin.agentId, key: origin.sessionKey });
 
 export class Approvals {
@@ -41,8 +45,7 @@ export class Approvals {
   }
 
   async list(): Promise<Approval[]> {
-    const waiting = await this.#host.stores.approvals.waiting();
-    return waiting.filter(({ expiresAt }) => expiresAt > Date.now()).map(approvalOf);
+    return unexpired(await this.#host.stores.approvals.waiting());
   }
 
   async decide(id: string, decision: Decision): Promise<Run> {

@@ -5,10 +5,11 @@ import { checkedPage, type HistoryItem, type HistoryPage, latestOf } from "../co
 import { storedHistory } from "../context/history-pager.ts";
 import { type RunReport, runReport } from "../diagnostics/session-report.ts";
 import { SETTLED_RUNS_KEPT } from "../stores/retention.ts";
-import type { Redo, RunRequest } from "../stores/run.ts";
+import type { Approval, Redo, RunRequest } from "../stores/run.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import type { HostSchema, ValueOf } from "../tools/host-schema.ts";
 import type { AgentServices } from "./agent-services.ts";
+import { unexpired } from "./approvals.ts";
 import type { Bindings, DriverHost, SessionDriver, SessionDrivers } from "./driver.ts";
 import { refusedRun } from "./ended-run.ts";
 import { repliesOf } from "./event-bus.ts";
@@ -157,6 +158,10 @@ export class SessionHandle implements Session {
 
   run(id: string): Run | undefined {
     return this.#host.drivers.peek(this.#address)?.run(id);
+  }
+
+  async approvals(): Promise<Approval[]> {
+    return unexpired(await this.#host.stores.approvals.waiting(this.#address));
   }
 
   activeRuns(): Run[] {

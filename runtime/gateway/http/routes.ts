@@ -42,7 +42,6 @@ export function routesFor(
 
   const current: ServedRuntime = {
     agent: (id) => runtimes.current.agent(id),
-    approvals: () => runtimes.current.approvals(),
     decide: (id, decision) => runtimes.current.decide(id, decision),
     redact: (text) => runtimes.current.redact(text),
     sessions: () => runtimes.current.sessions(),

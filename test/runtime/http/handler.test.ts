@@ -82,6 +82,13 @@ test("bad requests get a clear refusal", async () => {
   expect([provider.requestCount, errors]).toEqual([1, []]);
 });
 
+test("a body of very many values is refused, and one long text of commas is not", async () => {
+  const { call } = await startSite();
+  const many = await call("/ag-ui", { threadId: "c1", runId: "r", messages: Array(300_000).fill(1) });
+  expect([many.status, await many.text()]).toEqual([413, expect.stringContaining("250000 values")]);
+  expect((await call("/api/chat", { earlier: '\\",{['.repeat(300_000), ...message("Hi") })).status).toBe(200);
+});
+
 test("even with tools shown, a client sees no key, no tool's error and none of a provider's words", async () => {
   const key = "a-key-that-is-long-enough";
   const tool = (name: string, execute: () => string) =>

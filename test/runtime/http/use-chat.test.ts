@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { chatSessionKey } from "../../../runtime/http/index.ts";
 import { gate } from "../../support/bot.ts";
 import { scratch } from "../../support/scratch.ts";
+import { configured, open, TOKEN } from "../gateway/rig.ts";
 import { clientsOf, linesOf, PIXEL, REFUND, SEEING, startSite, textOf, toolParts, until } from "./rig.ts";
 
 const HALF = "The first half is here.";
@@ -64,6 +65,36 @@ test("a client that reconnects after a restart gets the answer whole", async () 
   await later.resumeStream();
   expect(linesOf(later.messages)).toEqual(linesOf(chat.messages));
 });
+
+test("a reload shows why the last message got no answer, and never an answer that was given up", async () => {
+  const { uiChat, reload, provider } = await startSite({ steps: ["First."], respond: { fail: "content_filter" } });
+  const chat = uiChat();
+  await chat.sendMessage({ text: "Hello" });
+  await chat.regenerate();
+  const reloaded = await reload();
+  await reloaded.resumeStream();
+  expect([linesOf(reloaded.messages), provider.requestCount]).toEqual([["user: Hello"], 2]);
+
+  await chat.sendMessage({ text: "More" });
+  const later = await reload();
+  await later.resumeStream();
+  expect(later.error?.message).toMatch(/content filter/);
+});
+
+test.skip("a page that resumes while the gateway reloads gets the answer of the runtime before", async () => {
+  const held = gate();
+  const { config } = await configured({ steps: [{ text: WHOLE, hold: held.opened }] });
+  const { gateway } = await open({ config });
+  const chat = clientsOf(gateway.url, TOKEN).uiChat();
+  void chat.sendMessage({ text: "Hello" });
+  await until(() => textOf(chat.messages[1]));
+  await Promise.all([chat.stop(), gateway.reload()]);
+  const resumed = chat.resumeStream();
+  await until(() => chat.status !== "ready");
+  held.open();
+  await resumed;
+  expect(linesOf(chat.messages)).toEqual(["user: Hello", `assistant: ${WHOLE}`]);
+}, 20_000);
 
 test("the stop route ends the run, and keeps what was seen", async () => {
   const { uiChat, call, stored, provider } = await startSite({ steps: [{ text: HALF, end: "stall" }] });
