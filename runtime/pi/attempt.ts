@@ -161,7 +161,11 @@ export async function runAttempt(engine: Engine, port: AttemptPort, signal: Abor
   signal.addEventListener("abort", abort);
   agent.streamFunction = streamFn;
   agent.state.model = toPiModel(port.model);
-  agent.state.tools = tools;
+  // Before each call pi copies the schemas of the tools that it has, to declare them in a history that we do not send.
+  // So it is handed them only after that. Extensions read them from its state.
+  agent.state.tools = hooks ? tools : [];
+  agent.prepareRequest = ({ context }) => ({ context: { ...context, tools } });
+  agent.prepareNextTurnWithContext = ({ context }) => ({ context: { ...context, tools: [] } });
   agent.state.messages = [{ role: "system", content: port.systemPrompt, timestamp: 0 }, OPENING];
   try {
     await agent.continue();
@@ -170,6 +174,8 @@ export async function runAttempt(engine: Engine, port: AttemptPort, signal: Abor
     unsubscribe();
     // An idle session must hold nothing of the run.
     agent.streamFunction = idleStreamFn;
+    agent.prepareRequest = undefined;
+    agent.prepareNextTurnWithContext = undefined;
     agent.state.tools = [];
     agent.state.messages = [];
     agent.reset();
