@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { Argument, Command, Option } from "commander";
 import { messageOf } from "../config/error.ts";
 import { LOG_LEVELS } from "../diagnostics/log-lines.ts";
+import { useCompileCache } from "./compile-cache.ts";
 import {
   chat,
   command,
@@ -23,6 +24,7 @@ const { version, description } = createRequire(import.meta.url)("pi-reactor/pack
 const program = new Command("pi-reactor")
   .description(description)
   .version(version)
+  .hook("preAction", useCompileCache)
   .hook("preAction", useProxyFromEnvironment)
   .showHelpAfterError("(--help shows the usage)");
 

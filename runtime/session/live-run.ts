@@ -72,6 +72,7 @@ export class LiveRun {
   mergedInto?: { readonly request: RunRequest; readonly result?: RunResult };
   result?: RunResult;
   #isResultStored = false;
+  #isSettled = false;
 
   constructor(session: LiveSession, id: string, request: RunRequest, bindings: Bindings, feed: RunFeed) {
     this.session = session;
@@ -147,5 +148,15 @@ export class LiveRun {
   async storeResult(): Promise<void> {
     if (this.result && !this.#isResultStored) await this.inbox?.finish(this.session.record.lease, this.result);
     this.#isResultStored = true;
+  }
+
+  /** Stores that nothing is owed. A result that is not yet stored goes in the same write. */
+  async settle(): Promise<void> {
+    if (this.#isSettled) return;
+    const { lease } = this.session.record;
+    if (this.result && !this.#isResultStored) await this.inbox?.finish(lease, this.result, { settle: true });
+    else await this.inbox?.settle(lease, this.request.id);
+    this.#isResultStored = true;
+    this.#isSettled = true;
   }
 }

@@ -104,10 +104,8 @@ export class Outbox implements DeliveryEnds {
     return this.#write(() => store.outbox.confirm(lease, this.#run.request.id, count, options));
   }
 
-  async settle(): Promise<void> {
-    const run = this.#run;
-    await run.storeResult();
-    await run.inbox?.settle(run.session.record.lease, run.request.id);
+  settle(): Promise<void> {
+    return this.#run.settle();
   }
 
   warn(text: string): void {

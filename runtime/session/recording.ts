@@ -53,10 +53,11 @@ export async function record(run: LiveRun, { context }: RunStep): Promise<RunEve
   // A process that has lost the session must neither report to a parent nor abort subagents: the run goes on elsewhere.
   if (run.request.announce || result.meta.aborted) await record.checkLease().catch(unlessLeaseLost(() => {}));
   if (!run.compaction) await host.afterRun?.(run.request, result);
+  // With nothing left to deliver, settling need not wait for a commit of its own.
+  const isAllDelivered = owedReplies(result) === 0 && !host.onResult && !run.bindings.deliveryEnds;
+  const storing = ending.status === "done" && isAllDelivered ? run.settle() : run.storeResult();
   // The host is told all the same, and storing it is tried again before the run is settled.
-  await run
-    .storeResult()
-    .catch(unlessLeaseLost((error) => run.outbox.warn(`Its result was not stored: ${messageOf(error)}`)));
+  await storing.catch(unlessLeaseLost((error) => run.outbox.warn(`Its result was not stored: ${messageOf(error)}`)));
   // Only the runtime's callback outlives a run.
   return { type: "run.recorded", ending, owesReplies: !run.bindings.onBlockReply && owedReplies(result) > 0 };
 }

@@ -31,13 +31,13 @@ const MESSAGES_IN_RUNS = { accept: [acceptance("$4")], columns: RUN_COLUMNS };
 const START = update("starts = starts + 1");
 const START_TOOL = update("started_tools = started_tools || ',' || $3");
 const SUSPEND = update("starts = CASE WHEN starts > 0 THEN starts - 1 ELSE 0 END");
-const FINISH = update("result = $3, starts = CASE WHEN starts > 0 AND result IS NULL THEN starts - 1 ELSE starts END");
+const FINISHING = "result = $3, starts = CASE WHEN starts > 0 AND result IS NULL THEN starts - 1 ELSE starts END";
+const FINISH = update(FINISHING);
 const CONFIRM = update("confirmed = CASE WHEN confirmed > $3 THEN confirmed ELSE $3 END");
-const SETTLE = [
-  update(SETTLING),
-  `DELETE FROM approvals WHERE session = $1 AND run = $2 AND decision IS NULL AND ${HELD}`,
-];
-const SETTLE_AND_FORGET = [...SETTLE, `${FORGETTING} AND ${HELD}`];
+const SETTLE = update(SETTLING);
+const FINISH_AND_SETTLE = update(`${FINISHING}, ${SETTLING}`);
+const WITHDRAW_APPROVALS = `DELETE FROM approvals WHERE session = $1 AND run = $2 AND decision IS NULL AND ${HELD}`;
+const FORGET = `${FORGETTING} AND ${HELD}`;
 const ADD_REPLIES = `INSERT INTO replies (session, run, seq, body)
   SELECT $1, added.value ->> 0, CAST(added.value ->> 1 AS integer), added.value ->> 2 FROM json_each($2) added
   WHERE ${ifOpen("added.value ->> 0")} ON CONFLICT DO NOTHING`;
@@ -87,11 +87,11 @@ export abstract class SessionRows implements SessionStore {
     startTool: (lease, runId, callId) =>
       this.#change(lease, [START_TOOL], [digest(runId), JSON.stringify(callId)], SYNCED_AFTER_TRANSCRIPT),
     suspend: (lease, runId) => this.#change(lease, [SUSPEND], [digest(runId)]),
-    finish: (lease, result) => this.#change(lease, [FINISH], [digest(result.runId), JSON.stringify(result)]),
-    settle: (lease, runId) => {
-      const changes = this.#settlings++ % FORGET_EVERY === 0 ? SETTLE_AND_FORGET : SETTLE;
-      return this.#change(lease, changes, [digest(runId)], { afterTranscript: true });
+    finish: (lease, result, options) => {
+      const values = [digest(result.runId), JSON.stringify(result)];
+      return options?.settle ? this.#settle(lease, FINISH_AND_SETTLE, values) : this.#change(lease, [FINISH], values);
     },
+    settle: (lease, runId) => this.#settle(lease, SETTLE, [digest(runId)]),
     get: async (runId) => (await this.#select("AND id = $2", digest(runId)))[0],
     unfinished: () => this.#select("AND settled_order IS NULL AND result IS NULL ORDER BY accepted_order"),
     recent: async (limit) => {
@@ -156,6 +156,11 @@ export abstract class SessionRows implements SessionStore {
     });
     await this.giveBack(lease.token).catch(() => {});
     this.leases.forget(lease);
+  }
+
+  #settle(lease: Lease, settling: string, values: Value[]): Promise<void> {
+    const forgetting = this.#settlings++ % FORGET_EVERY === 0 ? [FORGET] : [];
+    return this.#change(lease, [settling, WITHDRAW_APPROVALS, ...forgetting], values, { afterTranscript: true });
   }
 
   async #change(lease: Lease, changes: readonly string[], values: Value[], how: Durability = {}): Promise<void> {

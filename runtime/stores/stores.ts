@@ -101,7 +101,8 @@ export interface Inbox {
   startTool(lease: Lease, runId: string, callId: string): Promise<void>;
   /** Takes back the last `start`: the run was put aside on purpose. */
   suspend(lease: Lease, runId: string): Promise<void>;
-  finish(lease: Lease, result: RunResult): Promise<void>;
+  /** With `settle` it does that too, in the same write. */
+  finish(lease: Lease, result: RunResult, options?: { readonly settle: boolean }): Promise<void>;
   /** Syncs the transcript first: from here on, only that has the message. */
   settle(lease: Lease, runId: string): Promise<void>;
   /** Any run that is remembered. Needs no lease. */

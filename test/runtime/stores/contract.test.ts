@@ -202,6 +202,18 @@ describe.each(Object.entries(places))("%s", (_name, place) => {
     });
   });
 
+  test("a run can be finished and settled in one write", async (context) => {
+    const { session, rival } = await setUp(context);
+    const { inbox } = session;
+    await holding(session, async (lease) => {
+      await inbox.accept(lease, request("r"));
+      await inbox.start(lease, "r");
+      await inbox.finish(lease, result("r"), { settle: true });
+    });
+    const settled = { request: { prompt: "" }, starts: 0, result: result("r"), settled: true };
+    expect(await rival.inbox.get("r")).toMatchObject(settled);
+  });
+
   test("an id that is known gives its run, pending or settled, and changes nothing", async (context) => {
     const { session, rival } = await setUp(context);
     await turn(session, "done");
