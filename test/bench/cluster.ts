@@ -6,13 +6,14 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRuntime, type Runtime } from "../../dist/runtime/index.js";
 import { newSchema, startPostgres, type TestPostgres } from "../support/postgres-server.ts";
-import { atMost, type Bench, figure, here, median, scratchFolder } from "./harness.ts";
+import { atMost, type Bench, figure, here, median, SMOKE, scratchFolder } from "./harness.ts";
 import { configFor } from "./subjects/model.js";
 
 const SHORT_TURN = "text 200 5";
 /** Ten deltas over two seconds, give or take a half, so that turns do not end in waves. */
 const slowTurn = (index: number) => `text 200 20 ${150 + ((index * 37) % 101)}`;
-const CONCURRENCY = 20;
+const CONCURRENCY = SMOKE ? 1 : 20;
+const TURNS = SMOKE ? 2 : 100;
 
 export async function cluster(bench: Bench) {
   const server = await startPostgres("-c shared_preload_libraries=pg_stat_statements -c pg_stat_statements.track=top");
@@ -65,7 +66,7 @@ async function latency({ caller, config, server, addWorker, print }: Rig) {
   await addWorker();
   const local = await createRuntime({ config, stateDir: scratchFolder(), onBlockReply() {} });
   const times = new Map([local, caller].map((runtime) => [runtime, [] as number[]]));
-  for (let round = -100; round < 201; round++) {
+  for (let round = -TURNS; round <= 2 * TURNS; round++) {
     for (const [runtime, all] of times) {
       const time = await timeTurn(runtime, `chat${Math.floor(round / 25)}`, SHORT_TURN);
       if (round >= 0) all.push(time);
@@ -78,14 +79,13 @@ async function latency({ caller, config, server, addWorker, print }: Rig) {
   const text = `files ${figure(onFiles)}, cluster ${figure(onCluster)}, added ${figure(added)}`;
   print("A turn from send to result, ms", text, atMost(added, 25, "ms"));
 
-  const turns = 100;
   await server.query("SELECT pg_stat_statements_reset()");
-  for (let turn = 0; turn < turns; turn++) await timeTurn(caller, "counted", SHORT_TURN).then(() => sleep(15));
+  for (let turn = 0; turn < TURNS; turn++) await timeTurn(caller, "counted", SHORT_TURN).then(() => sleep(15));
   const [{ calls, writes, ms }] = await server.query(
     `SELECT sum(calls) AS calls, sum(calls) FILTER (WHERE wal_records >= calls / 2.0) AS writes, sum(total_exec_time) AS ms
      FROM pg_stat_statements`,
   );
-  const perTurn = `${figure(calls / turns)} (${figure(writes / turns)} write), executed in ${figure(ms / turns)} ms`;
+  const perTurn = `${figure(calls / TURNS)} (${figure(writes / TURNS)} write), executed in ${figure(ms / TURNS)} ms`;
   print("Statements for a turn with one reply", perTurn);
 }
 
@@ -93,7 +93,7 @@ async function latency({ caller, config, server, addWorker, print }: Rig) {
 async function takeover({ caller, addWorker, print }: Rig) {
   const seconds: number[] = [];
   let worker = await addWorker();
-  for (const key of ["a", "b", "c"]) {
+  for (const key of SMOKE ? ["a"] : ["a", "b", "c"]) {
     const run = caller.session(key).send("stall 100 20");
     const nextCall = () =>
       new Promise((resolve) => run.events$.subscribe(({ type }) => type === "call_start" && resolve(0)));
@@ -115,7 +115,7 @@ async function takeover({ caller, addWorker, print }: Rig) {
 }
 
 async function scaling({ caller, addWorker, print }: Rig) {
-  const keys = Array.from({ length: 15 * CONCURRENCY }, (_, index) => `chat${index}`);
+  const keys = Array.from({ length: (SMOKE ? 6 : 15) * CONCURRENCY }, (_, index) => `chat${index}`);
   const rates: number[] = [];
   while (rates.length < 2) {
     await addWorker();

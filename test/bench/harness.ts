@@ -30,7 +30,7 @@ export interface Bench {
 export const API_NAMES = { "anthropic-messages": "Anthropic", "openai-completions": "OpenAI" };
 
 /** With `--smoke` a comparison runs once, at a tiny size. That shows that it works, and measures nothing. */
-const SMOKE = process.argv.includes("--smoke");
+export const SMOKE = process.argv.includes("--smoke");
 
 function shrunk(work: Record<string, unknown>) {
   const sizes = ["count", "sessions", "history"].filter((name) => work[name]).map((name) => [name, 2]);

@@ -3,10 +3,10 @@ import { chromium } from "playwright-core";
 import { browserSchema } from "../../runtime/config/browser.ts";
 import { findChromium } from "../../runtime/tools/browser/find-browser.ts";
 import { startInspector } from "../../visualizations/inspector/index.ts";
-import { type Bench, compare, figure, median, scratchFolder } from "./harness.ts";
+import { type Bench, compare, figure, median, SMOKE, scratchFolder } from "./harness.ts";
 import { open, turn } from "./subjects/send.js";
 
-const SESSIONS = 1_000;
+const SESSIONS = SMOKE ? 20 : 1_000;
 const TURNS_A_SECOND = 20;
 
 /** Scrolls the list for five seconds, and resolves with the time between frames. */

@@ -3,10 +3,11 @@ import { fork } from "node:child_process";
 import { cpus } from "node:os";
 import { Argument, Option, program } from "commander";
 import { cluster } from "./cluster.ts";
-import { exec, growth } from "./growth.ts";
+import { exec, features, growth } from "./growth.ts";
 import { API_NAMES, type Bench, here, reply } from "./harness.ts";
 import { inspector } from "./inspector.ts";
 import { installPeers, PEER_NAMES } from "./peers.ts";
+import { soak } from "./soak.ts";
 import { streams } from "./streams.ts";
 import { OTHER_SUBJECTS, TURN_ROWS } from "./turns.ts";
 
@@ -15,6 +16,8 @@ const ROWS: Record<string, (bench: Bench) => Promise<void>> = {
   streams,
   exec,
   growth,
+  features,
+  soak,
   inspector,
   cluster,
 };

@@ -92,6 +92,30 @@ const WORK = {
     return { bytes: ((await half()) - before) / (count / 2) };
   },
 
+  async heap() {
+    await (await newSession())("text 100 100", ignore);
+    return { mb: heap() / 2 ** 20 };
+  },
+
+  /** Each tenant has a turn in a stored session. The first fifth fill the caches, and the rest are measured. */
+  async tenants({ tenants }) {
+    const { turn } = await import("./subjects/send.js");
+    const talk = () => {
+      const id = `tenant-${made++}`;
+      const options = { auth: { bench: `key-of-${id}` }, systemPrompt: `You work for ${id}.` };
+      return turn(subject.runtime.agent(id, options).session("chat-0"), "text 100 100");
+    };
+    const upTo = async (count) => {
+      while (made < count) await times(Math.min(50, count - made), talk);
+      // Idle agents are put away by a timer.
+      await sleep(1000);
+      return heap();
+    };
+    const early = await upTo(tenants / 5);
+    const late = await upTo(tenants);
+    return { earlyMb: early / 2 ** 20, lateMb: late / 2 ** 20, bytes: (late - early) / (tenants * 0.8) };
+  },
+
   /** The first turn of a tenant, with and without a rate-limited key ahead of its good one. */
   async firstKey({ limited }) {
     const { turn } = await import("./subjects/send.js");

@@ -74,6 +74,7 @@ export async function openStage() {
   return {
     runtime,
     gateway,
+    provider,
     call,
     configure,
     serve: site.serve,

@@ -6,6 +6,7 @@ import { configFor, transcriptOf } from "./model.js";
 export async function open(setting) {
   const config = { ...configFor(setting), ...setting.config };
   const runtime = await createRuntime({ config, stateDir: setting.folder });
+  if (setting.resumes) await runtime.resume();
   return {
     runtime,
     async session(key, history = 0) {
