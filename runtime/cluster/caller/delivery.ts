@@ -4,6 +4,7 @@ import { type Actor, createActor, waitFor } from "xstate";
 import type { Fault } from "../../../machines/ending.ts";
 import type { Charts, ReplyCallback } from "../../api.ts";
 import { type DeliveryEnds, deliveryLogic } from "../../session/delivery.ts";
+import { sessionIdOf } from "../../session/run-feed.ts";
 import { boundTo, CLOCK } from "../../session/task.ts";
 import type { RunReply, RunResult } from "../../stores/run.ts";
 import type { RemoteRun } from "./remote-run.ts";
@@ -25,6 +26,10 @@ export class Delivery implements DeliveryEnds {
 
   constructor(run: RemoteRun) {
     this.#run = run;
+  }
+
+  get actor() {
+    return this.#actor;
   }
 
   get fault(): Fault | undefined {
@@ -110,14 +115,21 @@ export class Delivery implements DeliveryEnds {
   }
 
   #start() {
-    const { cluster, bindings } = this.#run;
+    const { cluster, bindings, address, request } = this.#run;
     const input = {
+      // With the actor's id, this tells an inspector whose delivery it is.
+      runId: request.id,
       bindings: () => this,
       hasCallback: this.#callback !== undefined,
       wantsResult: cluster.host.onResult !== undefined,
       timeoutMs: bindings.agent.settings.deliveryTimeoutSeconds * 1000,
     };
-    const actor = createActor(cluster.deliveryLogic, { input, clock: CLOCK });
+    const actor = createActor(cluster.deliveryLogic, {
+      id: sessionIdOf(address.agentId, address.key),
+      input,
+      clock: CLOCK,
+    });
+    cluster.inspection.add(actor);
     // A guard or a delay of the host's has thrown. What is owed stays in the store.
     actor.subscribe({ error: (error) => this.warn(`Its delivery failed: ${error}`) });
     actor.start().send({ type: "replies.found", count: this.confirmed, confirmed: this.confirmed });

@@ -1,10 +1,12 @@
 // Keeps this process's view of its runs up to date: from the relay as things happen, and from the tables after a gap.
+
 import { Subject } from "rxjs";
 import type { SessionState } from "../../../machines/state.ts";
 import { KeyedMutex } from "../../async/keyed-mutex.ts";
 import { messageOf } from "../../config/error.ts";
 import type { AgentServices } from "../../session/agent-services.ts";
 import type { Bindings, DriverHost } from "../../session/driver.ts";
+import { Inspection } from "../../session/inspection.ts";
 import { RENEW_MS, sessionRow } from "../../stores/postgres/leases.ts";
 import type { RunRequest } from "../../stores/run.ts";
 import { digest } from "../../stores/sql.ts";
@@ -22,6 +24,7 @@ export class Follower {
   readonly servicesOf: (agentId: string) => AgentServices;
   readonly rows: SentRuns;
   readonly deliveryLogic: ReturnType<typeof callersDelivery>;
+  readonly inspection: Inspection;
   /** By session: what the host asks is stored in the order of its calls, and replies go out in the order of their runs. */
   readonly writes = new KeyedMutex();
   readonly deliveries = new KeyedMutex();
@@ -48,6 +51,7 @@ export class Follower {
     this.servicesOf = servicesOf;
     this.rows = new SentRuns(connection.database, caller);
     this.deliveryLogic = callersDelivery(host.charts?.delivery);
+    this.inspection = new Inspection(host.bus, () => [...this.runs].flatMap(({ delivery }) => delivery.actor ?? []));
     this.#caller = caller;
     connection.listener.reconnected$.subscribe(() => {
       for (const session of this.#sessions.keys()) this.#changed.add(session);

@@ -3,7 +3,7 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import { SUSPENDED } from "../../../machines/ending.ts";
-import type { Run } from "../../api.ts";
+import type { InspectionObserver, Run } from "../../api.ts";
 import { ReactorError } from "../../config/error.ts";
 import type { DriverHost, SessionDrivers } from "../../session/driver.ts";
 import { sessionRow } from "../../stores/postgres/leases.ts";
@@ -61,9 +61,9 @@ export class RemoteSessions implements SessionDrivers {
     return (await this.follower.rows.busy(sessionRow(address)[0])).length > 0;
   }
 
-  /** The charts' actors are the workers'. */
-  inspect(): { unsubscribe(): void } {
-    return { unsubscribe() {} };
+  /** The other charts' actors are the workers'. Only deliveries run here. */
+  inspect(observer: InspectionObserver): { unsubscribe(): void } {
+    return this.follower.inspection.subscribe(observer);
   }
 
   noteRun({ session, id }: RunKey): void {

@@ -1,7 +1,10 @@
 import { expect, test } from "vitest";
+import { replayRun } from "../../../runtime/testing/index.ts";
+import { until } from "../../runtime/channels/platforms/harness.ts";
 import { startCluster } from "../../runtime/cluster/rig.ts";
 import { gate } from "../../support/bot.ts";
-import { inspect, openPage } from "../../support/inspector.ts";
+import { configFile, startCli } from "../../support/cli.ts";
+import { inspect, openPage, saveRecording } from "../../support/inspector.ts";
 import { usePostgres } from "../../support/postgres.ts";
 
 const postgres = usePostgres();
@@ -28,9 +31,26 @@ test("a cluster's caller sends a message, and shows the worker's run, its deltas
   await shows(".deltas", "The key is [redacted] today.");
   await page.keyboard.press("2");
   await shows(".span.good", "reply 1");
+  await shows(".span.good .length", /\d m?s/);
   await page.click("#runs [data-save]");
   await shows("#banner", "the worker's inspector");
   await page.keyboard.press("5");
   await shows(".turn", /Which key\?.*rate_limit.*The key is \[redacted] today\./);
   expect(frames.join()).not.toContain("sk-home");
+});
+
+test("a worker's inspector has the charts' transitions and the requests, and saves a run as a test", async (context) => {
+  const { config, stateDir, session } = await startCluster(await postgres(context), { workers: 0 });
+  const { output } = startCli(["worker", "--playground", "--config", configFile(config), "--state-dir", stateDir]);
+  await until(() => output.stdout.includes("Working"));
+  const { page, shows } = await openPage(context, /Inspector: (\S+)/.exec(output.stderr)![1]);
+  await session.send("From the caller").result;
+  await shows("#actors", "answerended");
+  await page.locator("#playground").waitFor();
+  await shows("#summary", "Run answered");
+  await page.keyboard.press("5");
+  const { recorded, replayed } = await replayRun(await saveRecording(page, "#turns [data-save]"), { config });
+  expect(replayed).toEqual(recorded);
+  await page.click("button.call");
+  await shows("#request", "From the caller");
 });

@@ -12,8 +12,10 @@ const isTransition = (step: Entry) => step.type === "transition";
 /** The transitions of the current run's actors, and the session's since it was last idle. `ids` are of all states. */
 export function transitionsOf(story: Story, ids: readonly string[]): Transition[] {
   const run = story.currentRun();
-  if (!run.some(isTransition) && run.length > 0)
-    return run.flatMap((step) => (step.type === "state" ? guess(step, ids) : []));
+  const isElsewhere = !run.some((step) => isTransition(step) && chartOf(step.state) === "run");
+  if (isElsewhere && run.length > 0) {
+    return run.flatMap((step) => (step.type === "state" ? guess(step, ids) : isTransition(step) ? step : []));
+  }
   const own = story.past.filter(isTransition).filter(({ runId }) => !runId);
   const woke = own.findLastIndex(({ source }) => source === "session.idle");
   return [...own.slice(Math.max(0, woke)), ...run.filter(isTransition)];
