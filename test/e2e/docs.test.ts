@@ -6,7 +6,9 @@ import { fileURLToPath } from "node:url";
 import JSON5 from "json5";
 import MarkdownIt from "markdown-it";
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { parseConfig } from "../../runtime/config/load.ts";
+import { configSchema } from "../../runtime/config/schema.ts";
 import { startProvider } from "../support/bot.ts";
 import { startNode } from "../support/cli.ts";
 import { hostProject } from "../support/host-project.ts";
@@ -30,9 +32,23 @@ test.each(blocks("ts"))("the example at $place runs", async ({ content }) => {
   const provider = await startProvider();
   const cwd = hostProject();
   writeFileSync(join(cwd, "example.ts"), content);
-  const env = { ANTHROPIC_API_KEY: "sk-docs", ANTHROPIC_BASE_URL: provider.url, PI_REACTOR_STATE_DIR: scratch() };
+  // The variable redirects only the key of the environment. One given in code needs the configuration.
+  const stateDir = scratch();
+  const config = JSON.stringify({ models: { providers: { anthropic: { baseUrl: provider.url } } } });
+  for (const folder of [cwd, stateDir]) writeFileSync(join(folder, "config.json5"), config);
+  const env = {
+    ANTHROPIC_API_KEY: "sk-docs",
+    ANTHROPIC_BASE_URL: provider.url,
+    PI_REACTOR_STATE_DIR: stateDir,
+    // An example that misses both still cannot reach a real provider.
+    NODE_USE_ENV_PROXY: "1",
+    HTTPS_PROXY: provider.url,
+  };
   const { code, stderr } = await startNode(["example.ts"], { cwd, env, input: "" }).ended;
   expect(code, stderr).toBe(0);
+  // A message that is refused is a result, not an exit code.
+  const needsProvider = /\.send\(|runEmbeddedPiAgent\(/.test(content) && !content.includes("startScriptedProvider");
+  if (needsProvider && !content.includes("process.stdin")) expect(provider.requestCount).toBeGreaterThan(0);
 });
 
 test("the examples compile under strict TypeScript", () => {
@@ -59,6 +75,29 @@ test.each(blocks("json5"))("the configuration at $place loads whole", ({ content
     .replace(/\$\{\w*URL\}/g, "postgres://localhost/db")
     .replace(/\$\{\w+\}/g, "a-value-long-enough-to-be-a-token");
   expect(parseConfig(JSON5.parse(filled)).ignored).toEqual([]);
+});
+
+const words = new Set(pages.flatMap((page) => readFileSync(join(root, page), "utf8").match(/\w+/g) ?? []));
+
+test("every key of the configuration is named", () => {
+  const onlyForOpenClaw = ["email", "comment", "accountId", "dangerouslyAllowPrivateNetwork"];
+  const keys = new Set<string>();
+  z.toJSONSchema(configSchema, {
+    io: "input",
+    unrepresentable: "any",
+    override({ jsonSchema }) {
+      for (const key of Object.keys(jsonSchema.properties ?? {})) keys.add(key);
+    },
+  });
+  expect(keys.difference(words)).toEqual(new Set(onlyForOpenClaw));
+});
+
+const entryPoints = Object.keys(JSON.parse(readFileSync(join(root, "package.json"), "utf8")).exports)
+  .filter((path) => !/\*|json$/.test(path))
+  .map((path) => join("pi-reactor", path));
+
+test.each(entryPoints)("every export of %s is named", async (name) => {
+  expect(Object.keys(await import(name)).filter((exported) => !words.has(exported))).toEqual([]);
 });
 
 /** As GitHub names a heading. */
