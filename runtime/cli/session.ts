@@ -6,7 +6,7 @@ import { printableLine } from "../../visualizations/printable.ts";
 import { ReactorError } from "../config/error.ts";
 import { RequestLog } from "../diagnostics/request-log.ts";
 import { drawTree, type RunReport, type SessionReport, sessionReport } from "../diagnostics/session-report.ts";
-import { SETTLED_RUNS_KEPT } from "../stores/retention.ts";
+import { SETTLED_RUNS_KEPT } from "../stores/runs.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import { localTime, printJson, printNote } from "./output.ts";
 import { printRequest } from "./request.ts";

@@ -1,10 +1,12 @@
 // Runs as rows. In each statement `$1` is the session's id, and `$2` the run's.
 import { exactText } from "../../streams/exact-text.ts";
 import { APPROVAL } from "./approvals.ts";
-import { SETTLED_RUNS_KEPT } from "./retention.ts";
 import type { RunRequest, RunResult } from "./run.ts";
 import { digest } from "./sql.ts";
 import type { StoredRun } from "./stores.ts";
+
+/** A session remembers at least this many settled runs, which makes it the window for duplicate message ids. */
+export const SETTLED_RUNS_KEPT = 1000;
 
 /** Lists are JSON values with commas between them. */
 export interface RunRow {

@@ -70,6 +70,7 @@ export abstract class SessionRows implements SessionStore {
   readonly #steps = new KeyedMutex<void>();
   #held: Lease | undefined;
   #settlings = 0;
+  #latestRun: { readonly runId: string; readonly id: string } | undefined;
 
   readonly inbox: Inbox = {
     accept: async (lease, request) => {
@@ -83,16 +84,16 @@ export abstract class SessionRows implements SessionStore {
       const held = this.step(lease, () => {});
       return (await Promise.all([held, this.#select(`AND ${IS_PENDING} ORDER BY accepted_order`)]))[1];
     },
-    start: (lease, runId) => this.#change(lease, [START], [digest(runId)]),
+    start: (lease, runId) => this.#change(lease, [START], [this.#idOf(runId)]),
     startTool: (lease, runId, callId) =>
-      this.#change(lease, [START_TOOL], [digest(runId), JSON.stringify(callId)], SYNCED_AFTER_TRANSCRIPT),
-    suspend: (lease, runId) => this.#change(lease, [SUSPEND], [digest(runId)]),
+      this.#change(lease, [START_TOOL], [this.#idOf(runId), JSON.stringify(callId)], SYNCED_AFTER_TRANSCRIPT),
+    suspend: (lease, runId) => this.#change(lease, [SUSPEND], [this.#idOf(runId)]),
     finish: (lease, result, options) => {
-      const values = [digest(result.runId), JSON.stringify(result)];
+      const values = [this.#idOf(result.runId), JSON.stringify(result)];
       return options?.settle ? this.#settle(lease, FINISH_AND_SETTLE, values) : this.#change(lease, [FINISH], values);
     },
-    settle: (lease, runId) => this.#settle(lease, SETTLE, [digest(runId)]),
-    get: async (runId) => (await this.#select("AND id = $2", digest(runId)))[0],
+    settle: (lease, runId) => this.#settle(lease, SETTLE, [this.#idOf(runId)]),
+    get: async (runId) => (await this.#select("AND id = $2", this.#idOf(runId)))[0],
     unfinished: () => this.#select("AND settled_order IS NULL AND result IS NULL ORDER BY accepted_order"),
     recent: async (limit) => {
       const latest = "SELECT id FROM runs WHERE session = $1 ORDER BY accepted_order DESC LIMIT $2";
@@ -102,11 +103,11 @@ export abstract class SessionRows implements SessionStore {
 
   readonly outbox: OutboxStore = {
     add: (lease, replies) => {
-      const rows = replies.map((reply) => [digest(reply.runId), reply.seq, JSON.stringify(reply)]);
+      const rows = replies.map((reply) => [this.#idOf(reply.runId), reply.seq, JSON.stringify(reply)]);
       return this.#change(lease, [ADD_REPLIES], [JSON.stringify(rows)], SYNCED);
     },
     confirm: (lease, runId, count, options) =>
-      this.#change(lease, [CONFIRM], [digest(runId), count], { sync: options?.sync ?? true }),
+      this.#change(lease, [CONFIRM], [this.#idOf(runId), count], { sync: options?.sync ?? true }),
   };
 
   readonly approvals: SessionStore["approvals"] = {
@@ -156,6 +157,12 @@ export abstract class SessionRows implements SessionStore {
     });
     await this.giveBack(lease.token).catch(() => {});
     this.leases.forget(lease);
+  }
+
+  /** A run's writes follow one another, so its digest is kept. */
+  #idOf(runId: string): string {
+    if (this.#latestRun?.runId !== runId) this.#latestRun = { runId, id: digest(runId) };
+    return this.#latestRun.id;
   }
 
   #settle(lease: Lease, settling: string, values: Value[]): Promise<void> {

@@ -9,7 +9,7 @@ import { inspector } from "./inspector.ts";
 import { installPeers, PEER_NAMES } from "./peers.ts";
 import { soak } from "./soak.ts";
 import { streams } from "./streams.ts";
-import { OTHER_SUBJECTS, TURN_ROWS } from "./turns.ts";
+import { headline, OTHER_SUBJECTS, TURN_ROWS } from "./turns.ts";
 
 const ROWS: Record<string, (bench: Bench) => Promise<void>> = {
   ...TURN_ROWS,
@@ -21,11 +21,12 @@ const ROWS: Record<string, (bench: Bench) => Promise<void>> = {
   inspector,
   cluster,
 };
+const CHOICES: typeof ROWS = { headline, ...ROWS };
 const subjectNames = [...OTHER_SUBJECTS.map(({ name }) => name), ...PEER_NAMES];
 
 program
   .name("npm run bench --")
-  .addArgument(new Argument("[rows...]", "what to measure; all unless given").choices(Object.keys(ROWS)))
+  .addArgument(new Argument("[rows...]", "what to measure; all unless given").choices(Object.keys(CHOICES)))
   .addOption(new Option("--format <name>", "only this wire format").choices(["anthropic", "openai"]))
   .addOption(new Option("--with <subjects...>", "measure these too").choices(subjectNames))
   .option("--peers", `the same as --with ${PEER_NAMES.join(" ")}, which are installed from the npm registry`)
@@ -48,7 +49,7 @@ console.log(
   `Node ${process.versions.node}, ${cpus().length} × ${cpus()[0]?.model}\n\n| Work | Medians | Target |\n|---|---|---|`,
 );
 try {
-  for (const name of program.args.length > 0 ? program.args : Object.keys(ROWS)) await ROWS[name](bench);
+  for (const name of program.args.length > 0 ? program.args : Object.keys(ROWS)) await CHOICES[name](bench);
 } finally {
   provider.disconnect();
 }

@@ -57,25 +57,18 @@ const only = (results: Results, ...names: string[]) => Object.fromEntries(names.
 
 const warm = onEachFormat(async ({ print, others, shared, target }) => {
   const work = { work: "turns", prompt: WARM_TURN, count: 20 };
-  const all = await compare([SEND, STREAMED, BARE, ...others], shared, work, { warmUps: 70, rounds: 61 });
+  const all = await compare([SEND, STREAMED, HANDLER, BARE, ...others], shared, work, { warmUps: 70, rounds: 61 });
   print("Warm turn of 200 deltas, CPU ms", ...ratios(all, "cpu", target(0.8, 0.5)));
   const streamed = only(all, STREAMED.name, BARE.name);
   const ours = STREAMED.name;
   print("The same with a subscriber to the text", ...ratios(streamed, "cpu", target(undefined, 0.5), { ours }));
+  const served = only(all, HANDLER.name, BARE.name);
+  print("The same through the HTTP handler", ...ratios(served, "cpu", target(1, 0.7), { ours: HANDLER.name }));
   const base = "pi-durable";
   if (all[base]) {
     print("The same beside pi-durable", ...ratios(only(all, SEND.name, base), "cpu", target(0.5, 0.4), { base }));
   }
   print("The same in a process's first 200 turns, compiling included", ...ratios(all, "earlyCpu"));
-});
-
-const handler = onEachFormat(async ({ print, shared, target }) => {
-  const work = { work: "turns", prompt: WARM_TURN, count: 20 };
-  const results = await compare([HANDLER, STREAMED, BARE], shared, work, { warmUps: 70, rounds: 61 });
-  print(
-    "Warm turn through the HTTP handler, CPU ms",
-    ...ratios(results, "cpu", target(1, 0.7), { ours: HANDLER.name }),
-  );
 });
 
 const uiStreams = onEachFormat(async ({ print, others, shared }) => {
@@ -109,12 +102,14 @@ const longReply = onEachFormat(async ({ print, others, shared, target }) => {
   print("100 KB reply in 4-character deltas, CPU ms", ...ratios(results, "cpu", target(undefined, 0.12)));
 });
 
-const toolCall = onEachFormat(async ({ print, shared, target }) => {
-  const write = (pace: string) =>
-    compare([SEND, BARE], shared, { work: "turns", prompt: `tool 100000 20${pace}`, count: 1 }, { rounds: 9 });
-  print("100 KB tool call in bursts, CPU ms", ...ratios(await write(""), "cpu", target(undefined, 0.2)));
-  print("The same, one delta at a time", ...ratios(await write(" 0"), "cpu"));
-});
+const toolCallAt = (title: string, pace: string, limit?: number) =>
+  onEachFormat(async ({ print, shared, target }) => {
+    const work = { work: "turns", prompt: `tool 100000 20${pace}`, count: 1 };
+    const results = await compare([SEND, BARE], shared, work, { rounds: 9 });
+    print(`100 KB tool call ${title}, CPU ms`, ...ratios(results, "cpu", limit && target(undefined, limit)));
+  });
+const toolCall = toolCallAt("in bursts", "", 0.2);
+const slowToolCall = toolCallAt("one delta at a time", " 0");
 
 const tenfold = onEachFormat(async ({ print, shared }) => {
   for (const [name, usual, large] of [
@@ -135,9 +130,9 @@ const tenfold = onEachFormat(async ({ print, shared }) => {
 
 const paced = onEachFormat(async ({ print, others, shared }) => {
   const work = { work: "crowd", prompt: `${WARM_TURN} 20`, sessions: 200, count: 1, spreadMs: 1000 };
-  const results = await compare([STREAMED, SEND, BARE, ...others], shared, work, { rounds: 3 });
+  const results = await compare([STREAMED, BARE, ...others], shared, work, { rounds: 3 });
   print("200 sessions at 50 deltas a second, CPU ms a turn", ...ratios(results, "cpu", 0.7, { ours: STREAMED.name }));
-  const later = results.send.latency - results[BARE.name].latency;
+  const later = results[STREAMED.name].latency - results[BARE.name].latency;
   print("The same: a turn's end after bare pi's, ms", figure(later), atMost(later, 20, "ms"));
 });
 
@@ -148,6 +143,8 @@ const throughput = (sessions: number, count: number, least: number) =>
     const met = results.send.rate / results[BARE.name].rate >= least;
     print(`Turns a second, ${figure(sessions)} sessions`, ratios(results, "rate")[0], { text: `≥ ${least} ×`, met });
   });
+
+const sessions1000 = throughput(1000, 1, 2);
 
 async function memory({ print, url }: Bench) {
   const shared = { url, api: "anthropic-messages" };
@@ -192,7 +189,17 @@ async function imports({ print }: Bench) {
 }
 
 export const TURN_ROWS = {
-  ...{ warm, prompt, history, longReply, toolCall, tenfold, paced, handler, uiStreams },
-  ...{ sessions50: throughput(50, 8, 1.1), sessions1000: throughput(1000, 1, 2) },
+  ...{ warm, prompt, history, longReply, toolCall, slowToolCall, tenfold, paced, uiStreams },
+  ...{ sessions50: throughput(50, 8, 1.1), sessions1000 },
   ...{ memory, rotation, start, imports },
 };
+
+/** The comparisons with pi that have a target, and no others. Further subjects join in the warm turn only. */
+export async function headline(bench: Bench) {
+  const alone = { ...bench, others: [] };
+  const onOpenAi = { ...alone, apis: bench.apis.filter((api) => api.startsWith("openai")) };
+  await warm(bench);
+  await paced(alone);
+  for (const row of [history, longReply, toolCall]) await row(onOpenAi);
+  for (const row of [start, sessions1000]) await row(alone);
+}

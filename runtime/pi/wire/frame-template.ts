@@ -18,7 +18,8 @@ export function templateOf(frame: string, text: string): FrameTemplate | undefin
 
 /** Undefined if the frame differs from the template in anything but its text. */
 export function textBy([before, after]: FrameTemplate, frame: string): string | undefined {
-  if (frame.slice(0, before.length) !== before || !frame.endsWith(after)) return undefined;
+  // Comparing slices is quicker than `startsWith` and `endsWith`.
+  if (frame.slice(0, before.length) !== before || frame.slice(-after.length) !== after) return undefined;
   const text = frame.slice(before.length, -after.length);
   if (!NOT_PLAIN.test(text)) return text;
   try {
