@@ -151,6 +151,8 @@ export interface Session {
 
 export interface InputMessage extends Pick<RunOptions, "images" | "files"> {
   readonly text: string;
+  /** Set when `text` is what an attached file says. */
+  readonly fileName?: string;
 }
 
 export interface PlannedCall {

@@ -13,11 +13,15 @@ const PDFS_AT_ONCE = 3;
 
 export type FileText = PdfResult & { readonly caveat?: string };
 
+export const TOO_COSTLY = "it takes too much time or memory to read";
+
+export const isPdf = (bytes: Buffer) => /^\s*%PDF-/.test(bytes.toString("latin1", 0, 1024));
+
 const readers = new KeyedMutex<number>();
 
 export async function textOfFile(bytes: Buffer, maxChars: number, signal: AbortSignal): Promise<FileText> {
   if (bytes.length === 0) return { fault: "it is empty" };
-  if (/^\s*%PDF-/.test(bytes.toString("latin1", 0, 1024))) {
+  if (isPdf(bytes)) {
     const free = Array.from({ length: PDFS_AT_ONCE }, (_, slot) => slot).find((slot) => !readers.isLocked(slot));
     return readers.run(free ?? bytes.length % PDFS_AT_ONCE, () => textOfPdf(bytes, maxChars, signal));
   }
@@ -40,6 +44,6 @@ async function textOfPdf(bytes: Buffer, maxChars: number, signal: AbortSignal): 
     return "text" in result && !result.text ? { fault: "it has no text in it, as with a scan" } : result;
   } catch {
     signal.throwIfAborted();
-    return { fault: "it takes too much time or memory to read" };
+    return { fault: TOO_COSTLY };
   }
 }

@@ -1,5 +1,6 @@
 import type { InputMessage } from "../api.ts";
 import { timeout } from "../async/timeout.ts";
+import { transformFile } from "../attachments/transform-files.ts";
 import { messageOf, ReactorError } from "../config/error.ts";
 import type { Origin, RunRequest } from "../stores/run.ts";
 import type { AgentServices } from "./agent-services.ts";
@@ -7,7 +8,7 @@ import { checkRequest, withOwnData } from "./request.ts";
 
 /** The message as the host's `transformInput` leaves it. One that throws, or gives no message in time, refuses it. */
 export async function transformMessage(
-  { hooks, settings }: AgentServices,
+  { hooks, settings }: Pick<AgentServices, "hooks" | "settings">,
   message: InputMessage,
   origin: Origin,
   signal?: AbortSignal,
@@ -34,7 +35,15 @@ export async function transformRequest(
   const { text: prompt, images, files } = await transformMessage(agent, message, origin, signal);
   const transformed = { ...request, prompt, images, files };
   checkRequest(transformed, agent.settings);
-  return withOwnData(transformed);
+  const checked = withOwnData(transformed);
+  if (!checked.files?.length) return checked;
+  const passed = [];
+  for (const file of checked.files) {
+    const transform = async (text: string) =>
+      (await transformMessage(agent, { text, fileName: file.name }, origin, signal)).text;
+    passed.push(await transformFile(file, transform, signal));
+  }
+  return withOwnData({ ...checked, files: passed });
 }
 
 export function hasInputToTransform({ hooks }: AgentServices, { trigger, redo }: RunRequest): boolean {

@@ -130,3 +130,38 @@ test.each<[string, any]>([
   const { error } = await session.send("Look", { files }).result;
   expect(error).toMatchObject({ code: "invalid_file", message: expect.stringContaining(words) });
 });
+
+test("transformInput masks what a file says, on every disk and in every request, and leaves other files alone", async () => {
+  const [workspace, clean] = [scratch(), pdf("Nothing to hide")];
+  const names: unknown[] = [];
+  const { seen, stateDir } = await sendFiles(
+    [
+      file("notes.txt", Buffer.from("\ufeffPay with CARD-4111", "utf16le")),
+      file("long.txt", `${"word ".repeat(50_000)}CARD-4111`),
+      file("bill.pdf", pdf("Paid by CARD-4111")),
+      file("terms.pdf", clean),
+    ],
+    {
+      defaults: { workspace },
+      transformInput(message) {
+        names.push(message.fileName);
+        return { ...message, text: message.text.replaceAll("CARD-4111", "[card]") };
+      },
+    },
+  );
+  expect(names).toEqual([undefined, "notes.txt", "long.txt", "bill.pdf", "terms.pdf"]);
+  expect(seen).toMatch(/Pay with \[card].*Paid by \[card].*Nothing to hide/s);
+  const saved = (name: string) => readFileSync(globSync(`${workspace}/attachments/*/${name}`)[0] ?? "");
+  expect([String(saved("notes.txt")), saved("terms.pdf")]).toEqual(["Pay with [card]", clean]);
+  expect(String(saved("bill.pdf.txt"))).toContain("Paid by [card]");
+  const stored = globSync([`${workspace}/**`, `${stateDir}/**`], { withFileTypes: true }).filter((at) => at.isFile());
+  expect(stored.filter((at) => readFileSync(join(at.parentPath, at.name)).includes("CARD-4111"))).toEqual([]);
+});
+
+test("a file whose text transformInput refuses has its message refused", async () => {
+  const { session, provider } = await startBot({
+    transformInput: (message) => (message.text.includes("secret") ? Promise.reject(new Error("No.")) : message),
+  });
+  const { error } = await session.send("Look", { files: [file("a.txt", "a secret")] }).result;
+  expect([error?.code, provider.requests]).toEqual(["rejected", []]);
+});
