@@ -71,15 +71,18 @@ function earlierRuns(entries: readonly Entry[], runId: string): { current: strin
   const answered = new Map<string, boolean>();
   const current: string[] = [];
   let anyExpired = false;
+  /** The run of the answer that comes next. It is not the message's own if that was answered again. */
+  let answerer = "";
   for (let at = entries.length - 1, turns = 0; at >= 0 && turns <= TURNS_KEPT; at--) {
     const entry = entries[at];
     if (entry?.type !== "message" || !entry.run || entry.run.id === runId) continue;
     const { message, run } = entry;
     if (message.role === "assistant" && !answered.has(run.id)) answered.set(run.id, !message.errorMessage);
+    if (message.role === "assistant") answerer = run.id;
     if (message.role !== "user") continue;
     turns++;
     if (!run.images && !run.files) continue;
-    if (turns <= TURNS_KEPT && answered.get(run.id)) current.push(run.id);
+    if (turns <= TURNS_KEPT && (answered.get(run.id) ?? answered.get(answerer))) current.push(run.id);
     else anyExpired = true;
   }
   return { current, anyExpired };

@@ -19,9 +19,10 @@ export async function attempt(run: LiveRun, step: AnswerStep): Promise<AnswerEve
   const { signal } = step;
   const briefing = await briefings.for(caller.model(step.context.route), signal);
   const { address, record, host } = run.session;
+  const request = { id: run.messages.regenerated ?? run.request.id, files: run.request.files };
   const finding = imagesOfTurn({
     ...run.messages.input,
-    ...{ request: run.request, model: briefing.model, workspace, resize: resizeImage },
+    ...{ request, model: briefing.model, workspace, resize: resizeImage },
     ...{ address, entries: record.conversation.entries, stores: host.stores },
   });
   const images = await timeout(finding, { signal });

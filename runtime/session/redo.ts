@@ -1,9 +1,10 @@
 // `edit` and `regenerate`: runs that first take the conversation back to one of the user's messages.
+import { recentImagesOf } from "../attachments/recent-images.ts";
 import { ReactorError } from "../config/error.ts";
 import { currentBranch } from "../context/conversation.ts";
 import { isPrompt } from "../context/entry-message.ts";
 import { lastingOptions, type RunOptions } from "../stores/run.ts";
-import type { Entry } from "../stores/transcript.ts";
+import type { Entry, RunMark } from "../stores/transcript.ts";
 import { branchTo } from "./changes.ts";
 import { branchedFor } from "./host-entries.ts";
 import type { LiveRun } from "./live-run.ts";
@@ -34,7 +35,21 @@ export async function goBack(run: LiveRun): Promise<void> {
   run.request = { ...request, ...terms, ...others, ...Object.fromEntries(given) };
   feed.origin = originOf(feed.origin.agentId, feed.origin.sessionKey, run.request);
   if (redo.kind === "edit" && !request.files) run.messages.replaced = entry;
+  if (redo.kind === "regenerate") run.messages.regenerated = id;
+  if (entry.run && !request.images && !request.files) await takeImages(run, entry.run, !done);
   if (done) return;
   const mark = { runId: request.id, entryId: entry.id, kind: redo.kind };
   await branchTo(session, redo.kind === "edit" ? entry.parentId : entry.id, mark);
+}
+
+/** The message's images go with it again. After a restart they may already be kept under this run's id. */
+async function takeImages(run: LiveRun, mark: RunMark, isFirstStart: boolean): Promise<void> {
+  if (!mark.images && !mark.files) return;
+  const { runs } = await recentImagesOf(run.session.host.stores, run.session.address).read();
+  const kept = runs.find(({ runId }) => runId === run.request.id) ?? runs.find(({ runId }) => runId === mark.id);
+  if (kept) run.request = { ...run.request, images: kept.parts };
+  else if (mark.images && isFirstStart) {
+    const text = "I no longer have the images of that message. Please attach them again.";
+    run.feed.emit({ type: "notice", notice: { kind: "unread_file", text } });
+  }
 }

@@ -17,6 +17,8 @@ export class RunMessages {
   interrupted: readonly RunRequest[] = [];
   /** The message that it edits, whose files go with the new text. */
   replaced?: Extract<Entry, { type: "message" }>;
+  /** The run that stored the message which this one answers again. */
+  regenerated?: string;
   readonly #run: LiveRun;
   readonly #merged: string[] = [];
   #screened?: RunInput;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { recentImagesOf } from "../../../runtime/attachments/recent-images.ts";
 import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
-import { startBot, transcriptFiles } from "../../support/bot.ts";
+import { collect, startBot, transcriptFiles } from "../../support/bot.ts";
 import { scratch } from "../../support/scratch.ts";
 import { png } from "../sandbox/png.ts";
 
@@ -68,4 +68,26 @@ test.each(["reset", "delete"] as const)("%s() forgets the images", async (action
   expect(await kept()).toBe(1);
   await session[action]();
   expect(await kept()).toBe(0);
+});
+
+test("a message that is answered again or edited keeps its images, for the next messages too", async () => {
+  const { session, sent, provider } = await start();
+  await session.send("My receipt", { images: [image], files: [{ name: "scan", ...image }] }).result;
+  await session.regenerate().result;
+  await session.send("Sure?").result;
+  provider.queue({ toolCalls: [{ name: "read", arguments: { path: "none.txt" } }] });
+  await session.edit((await session.history())[0].id, "My two receipts").result;
+  await session.regenerate().result;
+  await session.send("Sure?").result;
+  expect(sent()).toEqual([2, 2, 2, 2, 2, 2, 2]);
+});
+
+test("answering a message again says so if its images are no longer kept", async () => {
+  const { session } = await start();
+  await session.send("My receipt", { images: [image] }).result;
+  for (const _ of [1, 2, 3, 4]) await session.send("And?").result;
+  const run = session.regenerate({ entryId: (await session.history())[0].id });
+  const notices = collect(run.notices$);
+  await run.result;
+  expect(notices).toEqual([{ kind: "unread_file", text: expect.stringContaining("attach them again") }]);
 });
