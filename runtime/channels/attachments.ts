@@ -1,9 +1,10 @@
 // What users attach. Nothing is downloaded until the host asks for it.
-import { ReactorError } from "../config/error.ts";
-import { readAtMost } from "../net/public-fetch.ts";
+import { hasCode, messageOf, ReactorError } from "../config/error.ts";
+import { fetchPublic } from "../net/public-fetch.ts";
 import { kindOfStatus, REQUEST_TIMEOUT_MS, refusal } from "./calls.ts";
 import type { InboundFile, InboundImage } from "./channel.ts";
 import { mimeTypeOf } from "./media.ts";
+import { proxyAgentFor } from "./proxy.ts";
 
 export interface Attachment {
   /** A file name, or a kind such as `story`. */
@@ -66,24 +67,23 @@ export function tooLarge(): ReactorError {
   return new ReactorError("too_large", `The file is larger than the limit of ${MAX_DOWNLOAD_BYTES / 2 ** 20} MiB.`);
 }
 
-/** Fetches a file from the address that the platform gave for it, by the same route as any call to the platform. */
+/** Fetches a file from the address that the platform gave for it. Of private addresses, only the API's own is trusted. */
 export async function download(url: string, apiRoot: string, token?: string): Promise<Download> {
-  const { protocol, origin } = new URL(url);
-  if (protocol !== "https:" && origin !== new URL(apiRoot).origin) throw refusal("The file's address is not HTTPS.");
-  const headers = token ? { authorization: `Bearer ${token}` } : undefined;
-  let response: Response;
-  try {
-    response = await fetch(url, { headers, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) });
-    if (response.ok) {
-      const body = await readAtMost(response.body ?? [], MAX_DOWNLOAD_BYTES);
-      return { body, contentType: response.headers.get("content-type") ?? "" };
-    }
-  } catch (error) {
-    if (error instanceof ReactorError) throw tooLarge();
+  const [{ protocol, origin }, api] = [new URL(url), new URL(apiRoot)];
+  if (protocol !== "https:" && origin !== api.origin) throw refusal("The file's address is not HTTPS.");
+  const { status, body, contentType } = await fetchPublic(url, {
+    maxBytes: MAX_DOWNLOAD_BYTES,
+    timeoutMs: REQUEST_TIMEOUT_MS,
+    allowPrivate: [api.host],
+    viaProxy: proxyAgentFor(url) !== undefined,
+    headers: token ? { authorization: `Bearer ${token}` } : {},
+  }).catch((error) => {
+    if (hasCode(error, "too_large")) throw tooLarge();
+    if (hasCode(error, "private_address")) throw refusal(`A file could not be downloaded. ${messageOf(error)}`);
     // Not with its cause, which may hold the address and with that a token.
     throw new ReactorError("channel_unavailable", "A file could not be downloaded: the connection failed.");
-  }
-  await response.body?.cancel();
-  const code = `channel_${kindOfStatus(response.status)}`;
-  throw new ReactorError(code, `A file could not be downloaded: the answer was status ${response.status}.`);
+  });
+  if (status === 200) return { body, contentType };
+  const code = `channel_${kindOfStatus(status)}`;
+  throw new ReactorError(code, `A file could not be downloaded: the answer was status ${status}.`);
 }

@@ -8,6 +8,8 @@ export interface FetchOptions {
   readonly timeoutMs: number;
   readonly signal?: AbortSignal;
   readonly allowPrivate?: PrivateAccess;
+  /** Goes by the process's proxy, which looks names up itself: only addresses that are written out can be checked. */
+  readonly viaProxy?: boolean;
   /** 5 by default. */
   readonly maxRedirects?: number;
   /** Once a redirect leaves the first origin, only `accept` and `user-agent` are still sent. */
@@ -52,7 +54,7 @@ export async function fetchPublic(url: string, options: FetchOptions): Promise<F
 
 async function follow(start: string, options: FetchOptions, signal: AbortSignal): Promise<Fetched> {
   const { guardedLookup, parseWebUrl } = await import("./address-guard.ts");
-  const { Agent, fetch } = await import("undici");
+  const { Agent, fetch, getGlobalDispatcher } = await import("undici");
   const { maxRedirects = 5, allowPrivate = false } = options;
   let url = parseWebUrl(start);
   let headers = Object.entries(options.headers ?? {});
@@ -62,13 +64,19 @@ async function follow(start: string, options: FetchOptions, signal: AbortSignal)
     // A dispatcher for each hop, so that no socket opened under one caller's rights serves another.
     const dispatcher = new Agent({ connect: { lookup: guardedLookup(url, allowPrivate) } });
     try {
-      const response = await fetch(url, { dispatcher, headers, signal, redirect: "manual" });
+      const response = await fetch(url, {
+        dispatcher: options.viaProxy ? getGlobalDispatcher() : dispatcher,
+        headers,
+        signal,
+        redirect: "manual",
+      });
       const location = response.headers.get("location");
       if (location === null || !REDIRECTS.has(response.status)) {
         const contentType = response.headers.get("content-type") ?? "";
         const body = await readAtMost(response.body ?? [], options.maxBytes);
         return { url: url.href, status: response.status, contentType, body };
       }
+      await response.body?.cancel();
       // Headers arrive as Latin-1, and servers write UTF-8.
       const next = parseWebUrl(Buffer.from(location, "latin1").toString(), url);
       if (next.origin !== url.origin) headers = headers.filter(([name]) => HARMLESS_HEADERS.test(name));

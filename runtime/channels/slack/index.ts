@@ -53,6 +53,7 @@ export function slackChannel(section: SlackSettings | undefined): Channel {
     return call(() => use(web), { impatient });
   };
   const lookups = createLookups(request);
+  const drafts = slackStreams(request, lookups.teamOf);
 
   return platformChannel({
     id: "slack",
@@ -68,10 +69,11 @@ export function slackChannel(section: SlackSettings | undefined): Channel {
     ids: { chat: /^[A-Z][A-Z\d]+$/, message: /^\d+\.\d+$/ },
     repliesInThreads: true,
     maxCharsWithButtons: 3000,
-    drafts: slackStreams(request, lookups.teamOf),
+    drafts,
 
     async listen(receiver) {
       const { user_id: botUserId = "" } = await request((web) => web.auth.test());
+      await drafts.clearUp(receiver.storage).catch((error) => receiver.report(error));
       const { SocketModeClient } = await sdk();
       // The SDK's own dispatcher knows of no proxy.
       const dispatcher = proxyAgentFor(apiRoot) && (await import("undici")).getGlobalDispatcher();

@@ -52,7 +52,10 @@ export function contentOf(message: Holder, downloadOf: DownloadOf): Content {
   }
 
   const rich = message.rich_message?.blocks.map(blockText) ?? [];
-  return { text: toLines(withLinks(text, entities), ...rich, ...sharedIn(message)), attachments };
+  const links = (message.reply_markup?.inline_keyboard.flat() ?? []).map(
+    (button) => "url" in button && spellOut(button.text, button.url),
+  );
+  return { text: toLines(withLinks(text, entities), ...rich, ...sharedIn(message), ...links), attachments };
 }
 
 interface BlockParts extends Pick<Holder, "photo" | "animation" | "audio" | "document" | "video" | "location"> {

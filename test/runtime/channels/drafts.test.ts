@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { startPlatform, until } from "./platforms/harness.ts";
+import { listenTo, memoryStorage, startPlatform, until } from "./platforms/harness.ts";
 import type { PlatformServer } from "./platforms/server.ts";
 import { SlackServer } from "./platforms/slack.ts";
 import { TelegramServer } from "./platforms/telegram.ts";
@@ -73,6 +73,22 @@ describe("slack", () => {
 
     expect(server.drafts).toHaveLength(1);
     expect(server.actions).toEqual([{ action: "delete", messageId: server.sent[0]?.id }]);
+  });
+
+  test("the next start deletes a stream that was left, and none that became a reply", async () => {
+    const server = await startPlatform(SlackServer);
+    const [storage, chat] = [memoryStorage(), server.chatOf("thread")];
+    for (const isAnswered of [true, false]) {
+      const { channel } = await listenTo(server, undefined, { storage });
+      await channel.draft?.(chat, { text: "One", senderId });
+      if (isAnswered) await channel.send(chat, { text: "One two" });
+      await channel.stop();
+    }
+    await listenTo(server, undefined, { storage });
+    await until(async () => JSON.stringify(await storage.read()) === '{"streams":[]}');
+
+    const deleted = server.actions.filter(({ action }) => action === "delete");
+    expect(deleted).toEqual([{ action: "delete", messageId: server.sent[1]?.id }]);
   });
 
   test("a stream that cannot be overwritten is deleted, and the reply is posted", async () => {

@@ -63,6 +63,13 @@ test("what no bot can read is named", async () => {
   });
 });
 
+test("the links under a forwarded post are written out", async () => {
+  const reply_markup = { inline_keyboard: [[{ text: "Read", url: "https://example.com/story" }, { text: "Like" }]] };
+  const forward_origin = { type: "channel", chat: { title: "News" } };
+  const { message } = await hear({ forward_origin, text: "Rain", reply_markup });
+  expect(message?.quoted).toBe("From News:\nRain\nRead (https://example.com/story)");
+});
+
 test("a forwarded voice note is marked as another's", async () => {
   const forward_origin = { type: "user", sender_user: { first_name: "Eve" } };
   const { message } = await hear({ forward_origin, voice: { file_id: "1" } });
