@@ -17,6 +17,7 @@ import { ignoredKeysWarning } from "./session/notices.ts";
 import { type HandleHost, SessionHandle } from "./session/session-handle.ts";
 import { Subagents } from "./session/subagents.ts";
 import { UnknownAgentSession } from "./session/unknown-agent.ts";
+import { forgetAliases } from "./stores/chat-aliases.ts";
 import { forgetPreferences } from "./stores/chat-preferences.ts";
 import type { SessionAddress, Stores } from "./stores/stores.ts";
 import { cronTool } from "./tools/cron/cron-tool.ts";
@@ -70,6 +71,7 @@ export function assembleRuntime(options: RuntimeOptions, parts: RuntimeParts): R
         scheduler.removeSession(address.agentId, address.key),
         subagents.delete(address),
         forgetPreferences(stores, address),
+        forgetAliases(stores, address, config),
         recentImagesOf(stores, address).remove(),
       ]),
   };

@@ -33,6 +33,7 @@ async function moveSession(from: SessionAddress, to: SessionAddress, services: S
   if (!isStored && jobs === 0) {
     throw new ReactorError("unknown_session", `The agent ${from.agentId} has no session ${JSON.stringify(from.key)}.`);
   }
+  await moveSubagents(from, to, stores);
   const { model, thinkLevel } = await preferencesOf(stores, from).read();
   await preferencesOf(stores, to).update((own) => ({ model, thinkLevel, ...own }));
   await Promise.all([forgetPreferences(stores, from), recentImagesOf(stores, from).remove()]);
@@ -51,8 +52,11 @@ async function moveHistory(source: SessionStore, target: SessionStore, key: stri
     return leases.adopt(lease, () => lease.release());
   }
   const [sourceLease, targetLease] = [await hold(source), await hold(target)];
-  if ((await source.inbox.pending(sourceLease)).length > 0) {
-    throw new ReactorError("session_busy", `${key} has a run that has not ended. Let the gateway finish it first.`);
+  if ([...(await source.inbox.pending(sourceLease)), ...(await source.inbox.unfinished())].length > 0) {
+    throw new ReactorError(
+      "session_busy",
+      `${key} has a run that has not ended, or waits for approval. Let the gateway finish it first.`,
+    );
   }
   const old = await source.transcript.read();
   const last = old?.entries.at(-1);
@@ -67,6 +71,16 @@ async function moveHistory(source: SessionStore, target: SessionStore, key: stri
   await source.transcript.open(sourceLease, old.header);
   await source.transcript.restart(sourceLease, header());
   return old.entries.length;
+}
+
+/** They keep their keys, by which the history names them. */
+async function moveSubagents(from: SessionAddress, to: SessionAddress, stores: Stores): Promise<void> {
+  for (const key of await stores.family.descendants(from.agentId, from.key)) {
+    const [parent = from.key] = await stores.family.ancestors(from.agentId, key);
+    await stores.family.add(to.agentId, parent, key);
+    if (!(await stores.summary(from.agentId, key))) continue;
+    await moveHistory(stores.session({ ...from, key }), stores.session({ ...to, key }), key);
+  }
 }
 
 async function moveJobs(from: SessionAddress, to: SessionAddress, { jobs }: Stores): Promise<number> {

@@ -32,10 +32,12 @@ export function unifyAccess({ channels, accessGroups }: Config, isOpenClaws: boo
   }
 
   for (const section of [telegram, discord, slack, whatsapp, feishu]) {
-    if (section && isOpenClaws) section.groupPolicy ??= "allowlist";
+    // OpenClaw wants `allowFrom: ["*"]` beside an open `dmPolicy`, and does not open groups by it.
+    const isOpenToDirect = section?.dmPolicy === "open" && section.allowFrom.includes("*");
+    if (section && (isOpenClaws || isOpenToDirect)) section.groupPolicy ??= "allowlist";
   }
 
-  if (telegram) telegram.groups = rekeyed("telegram", telegram.groups);
+  if (telegram) fromTelegram(telegram);
   if (discord) fromDiscord(discord);
   if (slack) fromSlack(slack);
   if (feishu) fromFeishu(feishu);
@@ -61,6 +63,14 @@ function ruleOf({ enabled, allow, requireMention, users, roles }: Room): GroupRu
     allowFrom: users?.length ? users : undefined,
     roles,
   };
+}
+
+/** The topic `"*"` holds the defaults of the others. */
+function fromTelegram(telegram: ChannelSettings): void {
+  telegram.groups = rekeyed("telegram", telegram.groups);
+  for (const { topics = {} } of Object.values(telegram.groups)) {
+    for (const [id, own] of Object.entries(topics)) topics[id] = { ...topics["*"], ...own };
+  }
 }
 
 /** A server is a group, and its channels are that group's topics. A server that is listed is open to its members. */

@@ -5,7 +5,7 @@ import { unifyAccess } from "./channel-access.ts";
 import { channelsSchema } from "./channels.ts";
 import { codeOf, messageOf, ReactorError } from "./error.ts";
 import { applyExecPolicy } from "./exec-policy.ts";
-import { isWrittenByOpenClaw, translate } from "./openclaw.ts";
+import { isOpenClawFile, translate } from "./openclaw.ts";
 import { type Problem, problemsOf, showPath, showProblem } from "./problem.ts";
 import { keyedByCurrentProvider } from "./renamed-providers.ts";
 import { unhonoured } from "./restrictions.ts";
@@ -54,7 +54,7 @@ export function parseConfig(input: unknown, file?: string): LoadedConfig {
   let parsed = check(value);
   // Inheriting only once all is sound reports a fault in the defaults once, not again for every agent.
   if (parsed.success && (parsed.data.agents.list.length > 0 || parsed.data.agents.entries)) {
-    parsed = check(withAgentList(value as ConfigInput, isWrittenByOpenClaw(input)));
+    parsed = check(withAgentList(value as ConfigInput, isOpenClawFile(input, file)));
   }
   if (!parsed.success || problems.length > 0) {
     throw invalid([...problems, ...problemsOf(parsed.error?.issues ?? [])], file);
@@ -63,7 +63,7 @@ export function parseConfig(input: unknown, file?: string): LoadedConfig {
   const refused = unhonoured(ignored, parsed.data);
   if (refused.everywhere.length > 0) throw invalid([...refused.everywhere, ...refused.inGateway], file);
   applyExecPolicy(parsed.data);
-  unifyAccess(parsed.data, isWrittenByOpenClaw(input));
+  unifyAccess(parsed.data, isOpenClawFile(input, file));
   resolvePaths(parsed.data, file ? dirname(file) : process.cwd());
   return {
     config: parsed.data,

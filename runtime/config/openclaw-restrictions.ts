@@ -69,6 +69,7 @@ export const KNOWN: readonly (readonly [path: RegExp, restricts: Test, remedy?: 
   [paths("channels.*.contextVisibility"), other("all")],
   [paths("channels.*.**.groupSessionScope"), mentions(/sender/)],
   [paths("(messages|agent).**.(visibleReplies|unmentionedInbound)"), mentions(/message_tool|room_event/)],
+  [paths("agent.groupChat.historyLimit"), (value) => value === 0, "write it as messages.groupChat.historyLimit"],
   [paths("session.sendPolicy"), mentions(/"deny"/)],
   [paths("tools.exec.host"), (host, config) => host === "node" || (host === "sandbox" && mayLeaveSandbox(config))],
   [paths("tools.exec.strictInlineEval", "tools.media.audio.scope", "logging.redactPatterns"), isSet],

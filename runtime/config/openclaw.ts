@@ -1,4 +1,5 @@
 // Where OpenClaw's configuration says something that ours has no word for. Paths are dotted, with no list indexes.
+import { basename } from "node:path";
 import { isRecord } from "./values.ts";
 
 /** Real keys of OpenClaw's, each with the key of ours that it looks like a slip of. */
@@ -61,8 +62,9 @@ export function isOpenClawFeature(path: string, value: unknown): boolean {
   return path === "tools.web.search" && isRecord(value) && OTHER_SEARCH_PROVIDERS.test(String(value.provider));
 }
 
-/** OpenClaw stamps the files that it writes. Where its defaults are stricter than ours, such a file gets them. */
-export function isWrittenByOpenClaw(input: unknown): boolean {
+/** OpenClaw's file is known by its name or its stamp. Where its defaults are stricter than ours, such a file gets them. */
+export function isOpenClawFile(input: unknown, file = ""): boolean {
+  if (/^openclaw\.json5?$/.test(basename(file))) return true;
   return isRecord(input) && (isRecord(input.meta) || isRecord(input.wizard));
 }
 

@@ -70,7 +70,12 @@ export const configSchema = z.strictObject({
   commands: commandsSchema.prefault({}),
   browser: browserSchema.prefault({}),
   gateway: gatewaySchema.prefault({}),
-  messages: z.strictObject({ queue: queue.prefault({}) }).prefault({}),
+  messages: z
+    .strictObject({
+      queue: queue.prefault({}),
+      groupChat: z.strictObject({ historyLimit: count.optional() }).optional(),
+    })
+    .prefault({}),
   session: session.prefault({}),
   /** Variables for `${…}` and for provider keys, where the real environment has none of that name. */
   env: z.record(z.string(), z.string()).default({}),

@@ -1,5 +1,5 @@
 // A host of the public API: it joins chat channels, an HTTP endpoint and paired nodes to a runtime.
-import { take } from "rxjs";
+import { firstValueFrom, merge, take } from "rxjs";
 import type { Runtime, RuntimeOptions } from "../api.ts";
 import { waitUpTo } from "../async/timeout.ts";
 import type { Chat } from "../channels/channel.ts";
@@ -88,7 +88,17 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
   const aliases = new Aliases(stores);
   const outbound = new Outbound(connections, aliases, report);
   const approvals = new ChatApprovals({ stores, outbound, aliases, report });
-  const onMessage = createInbound({ runtimes, outbound, aliases, approvals, stores, route, transcribe, report });
+  const onMessage = createInbound({
+    runtimes,
+    outbound,
+    aliases,
+    approvals,
+    stores,
+    route,
+    transcribe,
+    hooks: options,
+    report,
+  });
   const control: GatewayControl = { status, reload, ...configEditor(options.config, stateDir, runtimes) };
   const builtins = [gatewayTool(control), ...(hub ? [nodesTool(hub)] : [])];
 
@@ -150,6 +160,10 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
   async function takeOver(): Promise<void> {
     for (const run of await runtimes.takeOver(DEFAULT_DRAIN_MS)) {
       run.replies$.pipe(take(1)).subscribe(({ chat }) => chat && outbound.follow(chat, run));
+      outbound.tellUnread(
+        run,
+        firstValueFrom(merge(run.replies$, run.result)).then(({ chat }) => chat),
+      );
     }
   }
 

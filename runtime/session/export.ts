@@ -1,5 +1,6 @@
 import type { SessionExport } from "../api.ts";
 import { recentImagesOf } from "../attachments/recent-images.ts";
+import { aliasesOf } from "../stores/chat-aliases.ts";
 import { preferencesOf } from "../stores/chat-preferences.ts";
 import type { SessionAddress, Stores } from "../stores/stores.ts";
 import type { Transcript } from "../stores/transcript.ts";
@@ -18,6 +19,7 @@ async function exportOne(stores: Stores, address: SessionAddress): Promise<Omit<
   const { agentId, key } = address;
   const store = stores.session(address);
   const transcript = await store.transcript.read();
+  const { ids } = await aliasesOf(stores, key).read();
   return {
     agentId,
     key,
@@ -26,6 +28,6 @@ async function exportOne(stores: Stores, address: SessionAddress): Promise<Omit<
     runs: await store.inbox.recent(Infinity),
     jobs: await stores.jobs.ofSession(agentId, key),
     recentImages: await recentImagesOf(stores, address).read(),
-    chatSettings: await preferencesOf(stores, address).read(),
+    chatSettings: { ...(await preferencesOf(stores, address).read()), ...(ids.length > 0 && { ids }) },
   };
 }

@@ -2,7 +2,7 @@
 import { bareId } from "../../config/channel-access.ts";
 import type { ChannelSettings, GroupRule } from "../../config/channels.ts";
 import type { Config } from "../../config/schema.ts";
-import type { Conversation } from "./conversation.ts";
+import { type Conversation, topicOf } from "./conversation.ts";
 
 export type Access =
   | { readonly allowed: true; readonly isOwner: boolean; readonly needsMention: boolean }
@@ -16,7 +16,7 @@ const ownEntry = <T>(byId: Record<string, T> | undefined, id: string | undefined
 export function rulesOf({ chat, parentId }: Conversation, config: Config) {
   const { groups } = ownEntry(config.channels, chat.channel) ?? {};
   const group = chat.groupId === undefined ? undefined : (ownEntry(groups, chat.groupId) ?? groups?.["*"]);
-  const places = [chat.threadId, chat.to, parentId, "*"];
+  const places = [topicOf(chat), chat.to, parentId, "*"];
   const topic = places.map((id) => ownEntry(group?.topics, id)).find((rule) => rule !== undefined);
   return { topic, group };
 }

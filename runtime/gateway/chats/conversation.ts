@@ -1,7 +1,7 @@
 // Whose message it is and which session it continues, when platforms change the ids of people and groups.
-import { z } from "zod";
 import type { Chat, InboundMessage } from "../../channels/channel.ts";
 import type { Config } from "../../config/schema.ts";
+import { aliasesOf } from "../../stores/chat-aliases.ts";
 import type { RunOptions } from "../../stores/run.ts";
 import type { Stores } from "../../stores/stores.ts";
 
@@ -24,6 +24,11 @@ export function sessionKeyOf({ channel, to = "", threadId }: Chat): string {
   return `${encodeURIComponent(channel)}:${encodeURIComponent(to)}${thread}`;
 }
 
+/** Telegram marks no message of a forum's General topic, which a configuration names as the topic 1. */
+export function topicOf({ channel, groupId, threadId }: Chat): string | undefined {
+  return threadId ?? (channel === "telegram" && groupId !== undefined ? "1" : undefined);
+}
+
 /** What a run's `context` keeps of its source, so that a job which it schedules can be judged as the message was. */
 export function contextOf({ senderRoles, parentId, teamId }: Source): object | undefined {
   return senderRoles || parentId || teamId ? { senderRoles, parentId, teamId } : undefined;
@@ -35,9 +40,7 @@ export function sourceOf({ chat, senderId, context }: RunOptions): Source | unde
   return { chat, senderId, senderRoles, parentId, teamId };
 }
 
-const aliasesSchema = z.object({ version: z.literal(1), ids: z.array(z.string()), current: z.string().optional() });
-
-/** The ids that are known to name one person, or one group. Each of them has a record that lists them all. */
+/** Follows people and groups from one id to the next. */
 export class Aliases {
   readonly #stores: Pick<Stores, "document" | "summary">;
 
@@ -63,8 +66,8 @@ export class Aliases {
     if (senderIds.length > 1) await this.#link(chat.channel, senderIds, `${senderId}`);
   }
 
-  async rememberMove({ channel, to: former = "" }: Chat, { to = "" }: Chat): Promise<void> {
-    await this.#link(channel, await this.#known(channel, [former, to]), to);
+  async rememberMove({ channel, to: former = "", groupId }: Chat, { to = "" }: Chat): Promise<void> {
+    await this.#link(channel, await this.#known(channel, [former, to]), to, groupId !== undefined);
   }
 
   /** Where a chat that was stored some time ago is reached now. */
@@ -104,19 +107,16 @@ export class Aliases {
     return [...new Set([...records.flatMap(({ ids }) => ids), ...seen])];
   }
 
-  async #link(channel: string, ids: readonly string[], current: string): Promise<void> {
+  async #link(channel: string, ids: readonly string[], current: string, isGroup = false): Promise<void> {
     for (const id of ids) {
       const record = this.#record(channel, id);
       const stored = await record.read();
       if (stored.ids.length === ids.length && stored.current === current) continue;
-      await record.update(() => ({ version: 1, ids: [...ids], current }));
+      await record.update(() => ({ version: 1, ids: [...ids], current, isGroup }));
     }
   }
 
   #record(channel: string, to: string) {
-    return this.#stores.document({
-      name: `gateway/aliases/${sessionKeyOf({ channel, to })}`,
-      parse: (stored) => aliasesSchema.parse(stored ?? { version: 1, ids: [] }),
-    });
+    return aliasesOf(this.#stores, sessionKeyOf({ channel, to }));
   }
 }

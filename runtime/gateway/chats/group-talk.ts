@@ -3,6 +3,7 @@ import type { InboundMessage } from "../../channels/channel.ts";
 import type { Preferences } from "../../stores/chat-preferences.ts";
 
 type Talk = Preferences["talk"];
+type Said = Omit<Talk[number], "at">;
 
 const MAX_MESSAGES = 50;
 const MAX_MESSAGE_CHARS = 2000;
@@ -11,13 +12,16 @@ const MAX_AGE_MS = 24 * 3_600_000;
 
 const recent = (talk: Talk) => talk.filter(({ at }) => at > Date.now() - MAX_AGE_MS);
 
+/** All that the talk keeps of a message. Its images are not downloaded. */
+export function wordsOf({ text, forwarded, quoted, loadImages }: InboundMessage): string {
+  return [text, forwarded && quoted && `[forwarded] ${quoted}`, loadImages && "[an image]"].filter(Boolean).join("\n");
+}
+
 /** The oldest gives way, so that the talk leaves room for the conversation in a small model's window too. */
-export function withMessage(talk: Talk, id: string, message: InboundMessage, limit = MAX_MESSAGES): Talk {
+export function withMessage(talk: Talk, { id, sender, text: whole }: Said, limit = MAX_MESSAGES): Talk {
   if (talk.some((said) => said.id === id)) return talk;
-  const whole = message.forwarded ? `${message.text}\n[forwarded] ${message.quoted}`.trim() : message.text;
   const text = whole.length > MAX_MESSAGE_CHARS ? `${whole.slice(0, MAX_MESSAGE_CHARS).toWellFormed()} [cut]` : whole;
-  const sender = `${message.senderName ?? message.senderId}`.slice(0, 120);
-  const said = { id, sender, text: text || "[an image]", at: Date.now() };
+  const said = { id, sender: sender.slice(0, 120), text, at: Date.now() };
   let room = MAX_CHARS;
   const fits = ({ text }: Talk[number]) => {
     room -= text.length;

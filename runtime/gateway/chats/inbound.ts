@@ -1,9 +1,12 @@
 // A chat message's way in: who sent it, which agent gets it, whether it is a command, and its run.
+import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import { filter } from "rxjs";
+import type { Hooks } from "../../api.ts";
+import { waitUpTo } from "../../async/timeout.ts";
 import type { InboundMessage } from "../../channels/channel.ts";
 import { settingsFor } from "../../config/agent-settings.ts";
 import { hasCode, messageOf } from "../../config/error.ts";
+import { transformMessage } from "../../session/transform-input.ts";
 import { preferencesOf } from "../../stores/chat-preferences.ts";
 import type { Stores } from "../../stores/stores.ts";
 import type { Runtimes } from "../runtimes.ts";
@@ -12,7 +15,7 @@ import type { ChatApprovals } from "./approvals.ts";
 import { type AskedCommand, readCommand } from "./commands.ts";
 import { contentOf } from "./content.ts";
 import { type Aliases, type Conversation, contextOf } from "./conversation.ts";
-import { quoteTalk, withMessage } from "./group-talk.ts";
+import { quoteTalk, withMessage, wordsOf } from "./group-talk.ts";
 import type { Outbound } from "./outbound.ts";
 import { agentOf, type Route } from "./routing.ts";
 import { endpointTranscriber, type Transcribe } from "./transcription.ts";
@@ -20,6 +23,8 @@ import { endpointTranscriber, type Transcribe } from "./transcription.ts";
 /** Faults that say nothing about the message. It is left unacknowledged, so that the platform brings it again. */
 const PASSING = ["storage", "lease_lost", "closed", "aborted"];
 const COMMANDS_REMEMBERED = 100;
+/** Slack wants a message acknowledged within three seconds. */
+const LOSS_WAIT_MS = 2000;
 
 interface InboundOptions {
   readonly runtimes: Runtimes;
@@ -29,6 +34,7 @@ interface InboundOptions {
   readonly stores: Pick<Stores, "document">;
   readonly route?: Route;
   readonly transcribe?: Transcribe;
+  readonly hooks: Hooks;
   report(text: string): void;
 }
 
@@ -52,6 +58,7 @@ export function createInbound({
   stores,
   route,
   transcribe,
+  hooks,
   report,
 }: InboundOptions) {
   const reported = new LRUCache<string, true>({ max: 1000 });
@@ -72,7 +79,7 @@ export function createInbound({
       command.changes?.(argument) &&
       ownersOf(chat.channel, runtime.config).length > 0
     ) {
-      outbound.say(chat, "In a group, only an owner can do that.", replyTo(message));
+      void outbound.say(chat, "In a group, only an owner can do that.", replyTo(message));
       return false;
     }
     const document = preferencesFor(message);
@@ -97,7 +104,7 @@ export function createInbound({
     }));
     const ready = Promise.all([answer, stored]).then(([text]) => text);
     if (typeof answer !== "string") outbound.typeDuring(chat, ready);
-    outbound.say(chat, ready, undefined, replies);
+    void outbound.say(chat, ready, undefined, replies);
     await stored;
     return true;
   }
@@ -120,8 +127,8 @@ export function createInbound({
       ...{ images, files: files.length > 0 ? files : undefined, model, thinkLevel },
       ...(messageId !== `${message.id}` && { currentMessageId: message.id }),
     });
-    const over = outbound.follow(chat, run, streaming ? senderId : undefined);
-    run.notices$.pipe(filter(({ kind }) => kind === "unread_file")).subscribe(({ text }) => losses.push(text));
+    void outbound.follow(chat, run, streaming ? senderId : undefined);
+    outbound.tellUnread(run, chat, replyTo(message));
     try {
       await run.accepted;
     } catch (fault) {
@@ -130,29 +137,29 @@ export function createInbound({
       // It was delivered again, and its quoted talk or its transcript came out differently.
       if (error.code === "message_conflict") return;
       report(`A message in ${sessionKey} was refused: ${error.message}`);
-      return outbound.say(
+      return void outbound.say(
         chat,
         /^invalid_(image|file)$/.test(error.code) ? error.message : error.userMessage,
         replyTo(message),
       );
     }
-    outbound.say(
-      chat,
-      over.then(() => losses.join("\n")),
-      replyTo(message),
-    );
+    // Before the message is acknowledged: after a crash it comes again, and this is said then.
+    if (losses.length > 0) await waitUpTo(LOSS_WAIT_MS, outbound.say(chat, losses.join("\n"), replyTo(message)));
     if (talk.length === 0) return;
     const told = new Set(talk.map(({ id }) => id));
     await document.update((last) => ({ ...last, talk: last.talk.filter(({ id }) => !told.has(id)) }));
   }
 
   async function overhear(message: Admitted): Promise<void> {
-    const limit = runtimes.current.config.channels[message.chat.channel]?.historyLimit;
+    const { agentId, sessionKey, chat, senderId, senderName, messageId: id } = message;
+    const { config } = runtimes.current;
+    const limit = config.channels[chat.channel]?.historyLimit ?? config.messages.groupChat?.historyLimit;
     if (limit === 0) return;
-    await preferencesFor(message).update((last) => ({
-      ...last,
-      talk: withMessage(last.talk, message.messageId, message, limit),
-    }));
+    const origin = { agentId, sessionKey, runId: randomUUID(), trigger: "user" as const, chat, senderId, senderName };
+    const agent = { hooks, settings: settingsFor(config, agentId) };
+    const { text } = await transformMessage(agent, { text: wordsOf(message) }, origin);
+    const said = { id, sender: `${senderName ?? senderId}`, text };
+    await preferencesFor(message).update((last) => ({ ...last, talk: withMessage(last.talk, said, limit) }));
   }
 
   async function admit(message: InboundMessage, conversation: Conversation, isOwner: boolean) {
@@ -191,7 +198,11 @@ export function createInbound({
       // It would fail in the same way each time, and hold up all that comes after it.
       report(`A message in ${conversation.sessionKey} could not be handled: ${messageOf(error)}`);
       if (isAddressed)
-        outbound.say(inbound.chat, "Something went wrong on my side. Please tell whoever runs me.", replyTo(inbound));
+        void outbound.say(
+          inbound.chat,
+          "Something went wrong on my side. Please tell whoever runs me.",
+          replyTo(inbound),
+        );
     }
   };
 }

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { LRUCache } from "lru-cache";
-import { endWith, filter, firstValueFrom, skipWhile, takeUntil } from "rxjs";
+import { buffer, debounceTime, endWith, filter, firstValueFrom, skipWhile, takeUntil } from "rxjs";
 import type { Run } from "../../api.ts";
 import { retry } from "../../async/retry.ts";
 import type { Chat, OutboundReply } from "../../channels/channel.ts";
@@ -64,14 +64,29 @@ export class Outbound {
     });
   }
 
-  /** Sends the gateway's own words once they are ready. The chat's next message does not wait for that. */
-  say(chat: Chat, text: string | Promise<string>, replyToId?: string, more: readonly OutboundReply[] = []): void {
+  /** Sends the gateway's own words once they are ready. Never rejects, and need not be waited for. */
+  say(
+    chat: Chat,
+    text: string | Promise<string>,
+    replyToId?: string,
+    more: readonly OutboundReply[] = [],
+  ): Promise<unknown> {
     const sending = Promise.try(async () => {
       for (const reply of [{ text: await text, replyToId }, ...more]) if (reply.text) await this.#send(chat, reply);
     })
       .catch((error) => this.report(`${chat.channel}: ${messageOf(error)}`))
       .finally(() => this.#sending.delete(sending));
     this.#sending.add(sending);
+    return sending;
+  }
+
+  /** Tells at once, in one message, of the run's files that the model does not get whole. */
+  tellUnread(run: Run, chat: Chat | Promise<Chat | undefined>, replyToId?: string): void {
+    const unread$ = run.notices$.pipe(filter(({ kind }) => kind === "unread_file"));
+    unread$.pipe(buffer(unread$.pipe(debounceTime(0)))).subscribe(async (notices) => {
+      const to = notices.length > 0 && (await chat);
+      if (to) await this.say(to, notices.map(({ text }) => text).join("\n"), replyToId);
+    });
   }
 
   /** Shows the typing indicator until `work` is done. It is a nicety, so its failures are ignored. */

@@ -3,7 +3,7 @@ import { defaultAgentOf } from "../../config/agent-settings.ts";
 import type { Binding } from "../../config/routing.ts";
 import type { Config } from "../../config/schema.ts";
 import { isEntryFor, rulesOf } from "./access.ts";
-import type { Conversation, Source } from "./conversation.ts";
+import { type Conversation, type Source, topicOf } from "./conversation.ts";
 
 /** Gives an agent's id, or nothing to leave the choice to the configuration. If it throws, nobody answers. */
 export type Route = (source: Source) => string | undefined | Promise<string | undefined>;
@@ -47,6 +47,7 @@ function peerMatch({ kind, id }: NonNullable<Binding["match"]["peer"]>, conversa
   if (id === "*") return "any peer";
   const is = (ids: readonly string[]) => isEntryFor(chat.channel, id, ids);
   const own = [...chatIds, ...(isDirect ? senderIds : [])];
-  if (is(chat.threadId === undefined ? own : own.map((to) => `${to}:topic:${chat.threadId}`))) return "peer";
+  const topic = topicOf(chat);
+  if (is(topic === undefined ? own : own.map((to) => `${to}:topic:${topic}`))) return "peer";
   return is([...own, parentId ?? [], chat.groupId ?? []].flat()) ? "parent" : undefined;
 }

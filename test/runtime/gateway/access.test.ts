@@ -26,6 +26,10 @@ test.each<[channel: string, settings: object, answered: string, ignored: string]
   ["telegram", { allowFrom: ["discord:7", "tg:*"] }, "", "7"],
   ["telegram", { dmPolicy: "disabled", allowFrom: ["*"], owners: [7] }, "7@-1", "7 8"],
   ["telegram", { dmPolicy: "open", allowFrom: [7] }, "7", "8"],
+  ["telegram", { dmPolicy: "open", allowFrom: ["*"] }, "7", "7@-1"],
+  ["telegram", { dmPolicy: "open", allowFrom: ["*"], groups: { "-1": {} } }, "7@-1", "7@-2"],
+  ["telegram", { ...open, groups: { "-1": { topics: { 1: { enabled: false } } } } }, "7@-1/2", "7@-1"],
+  ["telegram", { ...open, groups: { "-1": { topics: { "*": { allowFrom: [7] }, 2: {} } } } }, "7@-1/2", "8@-1/2"],
   ["telegram", { dmPolicy: "pairing" }, "", "7"],
   ["telegram", { groupPolicy: "disabled", owners: [7], groups: { "-1": open } }, "7", "7@-1 7@-2"],
   ["telegram", { ...listed, allowFrom: [7] }, "7", "7@-1"],
@@ -145,4 +149,24 @@ test("the narrowest binding wins, whatever the order", async () => {
     [from("telegram", "-1"), "main"],
   ];
   expect(await Promise.all(cases.map(([source]) => agentOf(source, config)))).toEqual(cases.map(([, id]) => id));
+});
+
+test("a file named openclaw.json answers in no group that it does not list", () => {
+  const allowedBy = (file: string) =>
+    accessOf(from("telegram", "7@-1"), parseConfig({ channels: { telegram: { allowFrom: [7] } } }, file).config)
+      .allowed;
+  expect(["/home/ada/openclaw.json", "/home/ada/bot.json5"].map(allowedBy)).toEqual([false, true]);
+});
+
+test("a forum's General topic is bound as the topic 1", async () => {
+  const bind = (agentId: string, id: string) => ({
+    agentId,
+    match: { channel: "telegram", peer: { kind: "group", id } },
+  });
+  const config = load({
+    agents: { list: [{ id: "group" }, { id: "general" }] },
+    bindings: [bind("group", "-1"), bind("general", "-1:topic:1")],
+  });
+  const agents = ["7@-1", "7@-1/2"].map((sender) => agentOf(from("telegram", sender), config));
+  expect(await Promise.all(agents)).toEqual(["general", "group"]);
 });

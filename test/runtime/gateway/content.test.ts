@@ -34,14 +34,15 @@ test("the model reads what can be read, and the sender is told of the rest", asy
     attached("gone.txt", "", { load: () => Promise.reject(new Error("404 for https://token@files")) }),
   ];
   await desk.hear("Total this up", { files, unreadable: ["a poll"] });
-  await until(() => desk.sent.length === 2);
+  await until(() => desk.sent.length === 3);
   expect(provider.requests[0].messages[0].text).toMatch(/not shown: `gone.txt`.*costs.csv.*rope,12/s);
-  expect(desk.texts[1]?.split("\n")).toEqual([
+  expect(desk.texts.flatMap((text) => text.split("\n"))).toEqual([
     "I cannot read `a poll`.",
     "I did not get `big.log`: it is over the limit of 1 MB.",
     "I did not get `film.mp4`: it is over the limit of 1 MB.",
     "I did not get `gone.txt`: it could not be downloaded.",
     "I could not read the text of `a.zip`: it is neither text nor a PDF.",
+    "Fine.",
   ]);
 });
 
@@ -87,7 +88,7 @@ test("a key in the environment uploads nobody's voice, and the sender learns tha
   const { desk, provider } = await startDesk(fine, { tools: { media: { audio: { enabled: true } } } });
   await desk.hear("[voice message]", voice());
   await until(() => desk.sent.length === 2);
-  expect([uploads, desk.texts[1]]).toEqual([[], expect.stringContaining("not set up to hear")]);
+  expect([uploads, desk.texts[0]]).toEqual([[], expect.stringContaining("not set up to hear")]);
   expect(provider.requests[0].prompt).toContain("voice message");
 });
 
@@ -96,7 +97,7 @@ test("a transcription that fails is told to the sender and the operator", async 
   const { desk, notices } = await startDesk(fine, { tools: { media: { audio: { baseUrl } } } });
   await desk.hear("[voice message]", voice());
   await until(() => desk.sent.length === 2);
-  expect([desk.texts[1], notices]).toEqual([
+  expect([desk.texts[0], notices]).toEqual([
     expect.stringContaining("could not be transcribed"),
     [expect.stringContaining("500")],
   ]);
@@ -175,4 +176,26 @@ test("no draft shows a silence or a thought", async () => {
   await desk.hear("Thanks");
   await gateway.close();
   expect([drafts, desk.texts]).toEqual([[], []]);
+});
+
+test("a group's talk passes transformInput before it is stored, and says where an image was", async () => {
+  const transformInput = (message: { text: string }) => ({ ...message, text: message.text.replace("4111", "[card]") });
+  const { desk, gateway } = await startDesk(fine, {}, { transformInput });
+  await desk.hear("Use 4111", inClub("bob", { loadImages: async () => [] }));
+  const { chatSettings } = await gateway.runtime.session("desk:club").export();
+  expect(chatSettings).toMatchObject({ talk: [{ text: "Use [card]\n[an image]" }] });
+});
+
+test("messages.groupChat.historyLimit holds for a channel that has none", async () => {
+  const { desk, provider } = await startDesk(fine, { messages: { groupChat: { historyLimit: 0 } } });
+  await desk.hear("Between us", inClub("bob"));
+  await desk.ask("Well?", inClub("ada", { mentioned: true }));
+  expect(provider.requests[0].prompt).toBe("Well?");
+});
+
+test("word of a lost or unread file does not wait for the answer, which a crash could cut off", async () => {
+  const { desk } = await startDesk({ respond: { end: "stall" } });
+  await desk.hear("Look", { unreadable: ["story"], files: [attached("a.bin", "\0\0"), attached("b.bin", "\0\0")] });
+  expect(desk.texts).toContain("I cannot read `story`.");
+  await until(() => desk.texts.some((text) => /a\.bin.*b\.bin/s.test(text)));
 });

@@ -1,6 +1,7 @@
 import { globSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { aliasesOf } from "../../../runtime/stores/chat-aliases.ts";
 import { openFileStores } from "../../../runtime/stores/files/file-stores.ts";
 import { cli, configFile } from "../../support/cli.ts";
 import { scratch } from "../../support/scratch.ts";
@@ -179,4 +180,36 @@ test("whoever is given a number that another has left gets neither their session
   await desk.ask("Hello", { senderId: "555", senderAliases: ["ID.8"] });
   expect(desk.sent.map(({ chat }) => chat.to)).toEqual(["555", "ID.7", "ID.8"]);
   expect((await gateway.runtime.sessions()).map(({ key }) => key).sort()).toEqual(["desk:555", "desk:ID.8"]);
+});
+
+test("a person's ids are exported and erased with their session, and a group keeps its rules", async () => {
+  const channels = { desk: { allowFrom: ["*"], groups: { club: {} } } };
+  const { desk, gateway, stateDir } = await startDesk({ respond: "Fine." }, { channels });
+  await desk.ask("Hello", { senderId: "555", senderAliases: ["ID.7"] });
+  await desk.listener?.onChatMoved?.(inGroup("club").chat, inGroup("hall").chat);
+  await desk.ask("Hello", inGroup("hall"));
+  expect((await gateway.runtime.session("desk:555").export()).chatSettings).toMatchObject({ ids: ["555", "ID.7"] });
+  for (const key of ["desk:555", "desk:club"]) await gateway.runtime.session(key).delete();
+
+  const stores = await openFileStores(stateDir);
+  onTestFinished(() => stores.close());
+  for (const key of ["desk:555", "desk:ID.7"]) expect((await aliasesOf(stores, key).read()).ids).toEqual([]);
+  expect(await desk.ask("Hello", inGroup("hall"))).toBe("Fine.");
+});
+
+test("a session is moved with its subagents' sessions", async () => {
+  const steps = [use("sessions_spawn", { task: "Find rope" })];
+  const { config } = await configured({ steps, respond: "Fine." }, { channels: DESK });
+  const [desk, stateDir] = [new Desk(), scratch()];
+  const { gateway } = await open({ config, stateDir, channels: [desk] });
+  await desk.ask("Go", inGroup("club"));
+  await until(() => desk.sent.length === 2);
+  await gateway.close();
+
+  const file = configFile({ ...config, agents: { ...config.agents, list: [{ id: "kids" }] }, bindings: toKids });
+  const moved = await cli(["session", "move", "desk:club", "--to", "kids", "--state-dir", stateDir, "--config", file]);
+  expect(moved).toMatchObject({ code: 0 });
+  const again = await open({ config: file, stateDir, channels: [desk] });
+  const { subagents } = await again.gateway.runtime.agent("kids").session("desk:club").export();
+  expect(JSON.stringify(subagents.map(({ transcript }) => transcript))).toContain("Find rope");
 });
