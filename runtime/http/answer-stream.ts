@@ -26,7 +26,7 @@ import { gatherText } from "./gather-text.ts";
 import { INTERNAL } from "./refusal.ts";
 import { storedAnswer } from "./stored-chat.ts";
 
-const GATHER_MS = 80;
+const GATHER_MS = 100;
 
 export interface Answer {
   readonly runId: string;

@@ -49,7 +49,8 @@ export class DecisionWatch {
     for (const session of this.#sessions) {
       const decided: Parked[] = [];
       for (const parked of session.parked.values()) {
-        if (!parked.waitsFor || isWaiting(parked.waitsFor)) this.#offered.delete(parked);
+        // One that waits for no approval may be another process's, which ends it without a word.
+        if (parked.waitsFor && isWaiting(parked.waitsFor)) this.#offered.delete(parked);
         else decided.push(parked);
       }
       if (decided.length === 0) continue;

@@ -81,7 +81,7 @@ test("a reload shows why the last message got no answer, and never an answer tha
   expect(later.error?.message).toMatch(/content filter/);
 });
 
-test.skip("a page that resumes while the gateway reloads gets the answer of the runtime before", async () => {
+test("a page that resumes while the gateway reloads gets the answer of the runtime before", async () => {
   const held = gate();
   const { config } = await configured({ steps: [{ text: WHOLE, hold: held.opened }] });
   const { gateway } = await open({ config });
@@ -94,7 +94,7 @@ test.skip("a page that resumes while the gateway reloads gets the answer of the 
   held.open();
   await resumed;
   expect(linesOf(chat.messages)).toEqual(["user: Hello", `assistant: ${WHOLE}`]);
-}, 20_000);
+});
 
 test("the stop route ends the run, and keeps what was seen", async () => {
   const { uiChat, call, stored, provider } = await startSite({ steps: [{ text: HALF, end: "stall" }] });
