@@ -1,8 +1,9 @@
+import { utimesSync } from "node:fs";
 import OpenAI from "openai";
 import { zodResponseFormat } from "openai/helpers/zod";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { gate } from "../../support/bot.ts";
+import { gate, transcriptFiles } from "../../support/bot.ts";
 import { configured, open, TOKEN } from "../gateway/rig.ts";
 import { clientsOf, PIXEL, REFUND, SEEING, startSite, until } from "./rig.ts";
 
@@ -119,6 +120,16 @@ test.each([false, true])("a client that leaves ends a conversation that is not k
   leave.abort();
   await asked;
   await until(async () => provider.openConnections === 0 && (await runtime.sessions()).length === 0);
+});
+
+test("what a crash left of a conversation that is not kept is deleted an hour later", async () => {
+  const { openai, runtime, stateDir } = await startSite();
+  for (const key of ["http-once:left", "kept"]) await runtime.session(key).send("Hello").result;
+  const then = new Date(Date.now() - 61 * 60_000);
+  for (const file of transcriptFiles(stateDir)) utimesSync(file, then, then);
+  await openai.chat.completions.create(hello);
+  await until(async () => (await runtime.sessions()).length === 1);
+  expect(await runtime.sessions()).toMatchObject([{ key: "kept" }]);
 });
 
 test("response_format gives JSON that fits, and never a wrong answer", async () => {
