@@ -51,7 +51,7 @@ export interface RunContext extends RunInput, Accepted {
 }
 
 /** How far an earlier process had got with a run, by the transcript. */
-export type Progress =
+type Progress =
   | { progress: "unfinished" }
   /** The whole answer is stored. */
   | { progress: "answered"; isDelivered: boolean }

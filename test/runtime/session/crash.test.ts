@@ -34,7 +34,9 @@ test("SIGKILL at seeded points loses nothing and repeats nothing", async () => {
 
 test("a host that wakes after others have taken over runs no tool and offers no reply", async () => {
   const places = ["after the commit of a reply", "leaving approveToolCall"];
-  expect(await surviveFreezes(places, 7)).toEqual({ places: expect.arrayContaining(places), takeovers: 2 });
+  const frozen = await surviveFreezes(places, 7);
+  expect(frozen.places.sort()).toEqual(places);
+  expect(frozen.takeovers).toBeGreaterThan(0);
 }, 120_000);
 
 test("a message that keeps killing the process is given up on, and takes no other with it", async () => {

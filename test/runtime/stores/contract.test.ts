@@ -294,9 +294,12 @@ describe.each(Object.entries(places))("%s", (_name, place) => {
     expect(await others.approvals.waiting(address)).toEqual([first, second]);
     expect(await others.approvals.waiting({ ...address, key: "other" })).toEqual([]);
     expect(await others.approvals.nextExpiry()).toBe(200);
+    expect(["r", "unknown"].map(await others.approvals.waitingRuns())).toEqual([true, false]);
+    const fingerprint = await others.approvals.fingerprint();
     expect([await others.approvals.expired(199, 9), await others.approvals.expired(300, 1)]).toEqual([[], [second]]);
 
     await stores.approvals.announced("a");
+    expect(await others.approvals.fingerprint()).toBe(fingerprint);
     const deciders = [stores, others, stores, others];
     const decided = await Promise.all(
       deciders.map((one, n) => one.approvals.decide("a", { approved: true, reason: `${n}` })),
@@ -304,6 +307,7 @@ describe.each(Object.entries(places))("%s", (_name, place) => {
     expect(decided[0]).toMatchObject({ ...second, announced: true, decision: { approved: true } });
     expect([...decided, await others.approvals.get("a")]).toEqual(Array(5).fill(decided[0]));
     expect([await pending(), await others.approvals.nextExpiry()]).toEqual([[], 300]);
+    expect(await others.approvals.fingerprint()).not.toBe(fingerprint);
 
     const decision = { approved: false, expired: true };
     await others.approvals.decide("z\0", decision);
