@@ -94,7 +94,9 @@ function classify(text: string, given: number | undefined): FailureReason {
   // An error inside a stream comes with a 200.
   const status = given !== undefined && given >= 400 ? given : stated;
   // Under these the status itself has blamed the key, and the words only say how.
-  const ofTheKey = status === 401 || status === 402 || status === 403 ? all : own;
+  const blaming = status === 401 || status === 402 || status === 403 ? all : own;
+  // SDKs give every 429 this name, that of an empty account too, so it counts only as a status does.
+  const ofTheKey = blaming.map((sentence) => sentence.replaceAll("rate limit error", "429 error"));
   const fits = ({ reason, when, says, unless }: (typeof rules)[number]) =>
     when(status) && says(BLAMES_THE_KEY.includes(reason) ? ofTheKey : all) && !unless(all);
   const byCode = codes.map((code) => REASON_BY_CODE.get(code)).find(Boolean);

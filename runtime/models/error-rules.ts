@@ -182,7 +182,9 @@ export const RULES: readonly Rule[] = [
   { reason: "rate_limit", when: among(429) },
   {
     reason: "rate_limit",
-    says: ["too many … requests | resource … exhausted | request limit | please wait before | cooldown | cooling down"],
+    says: [
+      "429 error | too many … requests | resource … exhausted | request limit | please wait before | cooldown | cooling down",
+    ],
   },
 
   { reason: "overloaded", says: CRASHED },

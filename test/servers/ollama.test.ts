@@ -34,13 +34,18 @@ test("its address alone gives a conversation with a tool call, for which the mod
   expect(windowsLoaded()).toEqual([16_384]);
 });
 
-test.for([{}, { api: "ollama" }, { api: "anthropic-messages" }])("so does one without /v1, with %j", async (more) => {
-  await ollama.create("rooted", SCRIPT, { tools: true });
-  const chat = conversation({ ...SMALL, ...serverAt(ollama.url, more) });
-  const result = await chat.say(`#write ${"x".repeat(4200)}`, "--model", "local/rooted");
-  expect(result).toMatchObject(answer("It is written."));
-  expect(result.meta.calls[0].usage.input).toBeGreaterThan(4200);
-});
+const DESCRIBED = { api: "openai-responses", models: [{ id: "rooted", contextWindow: 32_768 }] };
+
+test.for([{}, { api: "ollama" }, { api: "anthropic-messages" }, DESCRIBED])(
+  "so does one without /v1, with %j",
+  async (more) => {
+    await ollama.create("rooted", SCRIPT, { tools: true });
+    const chat = conversation({ ...SMALL, ...serverAt(ollama.url, more) });
+    const result = await chat.say(`#write ${"x".repeat(4200)}`, "--model", "local/rooted");
+    expect(result).toMatchObject(answer("It is written."));
+    expect(result.meta.calls[0].usage.input).toBeGreaterThan(4200);
+  },
+);
 
 test("a prompt longer than we estimated arrives whole, and a short one then keeps the larger window", async () => {
   const chat = await talkTo("long", { tools: true }, {}, { models: [{ id: "long", maxTokens: 100 }] });
