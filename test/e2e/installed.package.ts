@@ -59,7 +59,7 @@ test.each(Object.entries(SOURCES))(
     writeFileSync(join(cwd, "package.json"), '{ "type": "module" }');
     writeFileSync(join(cwd, "tsconfig.json"), JSON.stringify({ compilerOptions }));
     writeFileSync(join(cwd, "host.ts"), HOST);
-    await exec("npm", ["install", await source(cwd), "typescript", "@types/node@20"], { cwd });
+    await exec("npm", ["install", await source(cwd), "typescript", "@types/node@26"], { cwd });
     const compiled = await exec("npx", ["tsc", "--listFiles"], { cwd }).catch(({ stdout }) =>
       expect.unreachable(stdout),
     );

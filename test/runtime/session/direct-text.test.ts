@@ -21,7 +21,9 @@ test("a block waits for no timer when a host's fetch hands over deltas back to b
     for (const content of ["word ".repeat(30), "end.\n\nAnd"]) body.enqueue(Buffer.from(chunk({ content })));
     await gate().opened;
   };
-  vi.stubGlobal("fetch", async () => new Response(new ReadableStream({ pull }, { highWaterMark: 0 })));
+  vi.stubGlobal("fetch", async (_url: string, { method }: RequestInit) =>
+    method === "POST" ? new Response(new ReadableStream({ pull }, { highWaterMark: 0 })) : new Response("{}"),
+  );
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
   const replied = gate();
   const run = session.send("Hello", { chunking: { minChars: 100 }, onBlockReply: replied.open });
