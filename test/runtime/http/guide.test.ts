@@ -6,7 +6,10 @@ import { gate, startProvider } from "../../support/bot.ts";
 import { startNode } from "../../support/cli.ts";
 import { hostProject } from "../../support/host-project.ts";
 import { scratch } from "../../support/scratch.ts";
-import { clientsOf, linesOf, textOf, until } from "./rig.ts";
+import { clientsOf, linesOf, REFUND, textOf, toolParts, until } from "./rig.ts";
+
+const guide = readFileSync(new URL("../../../docs/web-chat.md", import.meta.url), "utf8");
+const [route, withTool] = guide.matchAll(/```ts\n(.*?)```/gs).map(([, code]) => code);
 
 const SERVE = `import { serve } from "@hono/node-server";
 import { app } from "./app.ts";
@@ -18,8 +21,7 @@ test("the guide's route serves useChat from Hono, through a reload and a kill", 
     steps: [{ text: "Half of it.", hold: held.opened }, { text: "Lost words.", end: "stall" }, "Whole."],
   });
   const cwd = hostProject();
-  const guide = readFileSync(new URL("../../../docs/web-chat.md", import.meta.url), "utf8");
-  writeFileSync(join(cwd, "app.ts"), /```ts\n(.*?)```/s.exec(guide)![1]);
+  writeFileSync(join(cwd, "app.ts"), route);
   writeFileSync(join(cwd, "serve.ts"), SERVE);
   const env = { ANTHROPIC_API_KEY: "sk-docs", ANTHROPIC_BASE_URL: provider.url, PI_REACTOR_STATE_DIR: scratch() };
   async function start() {
@@ -44,4 +46,25 @@ test("the guide's route serves useChat from Hono, through a reload and a kill", 
   await later.resumeStream();
   expect(linesOf(later.messages)).toEqual(["user: Hello", "assistant: Half of it.", "user: More", "assistant: Whole."]);
   expect([provider.requests[0].system, first.output.stderr]).toEqual([expect.stringContaining("our shop"), ""]);
+});
+
+test("the guide's server makes a refund once the user approves it", async () => {
+  const provider = await startProvider({ steps: [REFUND, ({ toolResults }) => toolResults[0].text] });
+  const cwd = hostProject();
+  const listen = 'server.listen(0, "127.0.0.1", () => console.log(server.address().port));';
+  writeFileSync(join(cwd, "server.ts"), withTool + listen);
+  const env = { ANTHROPIC_API_KEY: "sk-docs", ANTHROPIC_BASE_URL: provider.url, PI_REACTOR_STATE_DIR: scratch() };
+  const [port] = await once(startNode(["server.ts"], { cwd, env }).child.stdout, "data");
+  const chat = clientsOf(`http://127.0.0.1:${Number.parseInt(port, 10)}`).uiChat();
+
+  await chat.sendMessage({ text: "Refund order 17" });
+  const [call] = toolParts(chat.lastMessage);
+  expect([call.state, provider.requestCount]).toEqual(["approval-requested", 1]);
+  await chat.addToolApprovalResponse({ id: call.approval.id, approved: true });
+  await until(() => textOf(chat.lastMessage) && chat.status === "ready");
+  expect(JSON.parse(textOf(chat.lastMessage))).toEqual({ refunded: "17", to: "ada" });
+});
+
+test("the guide's page is the one that page.test.ts opens", () => {
+  expect(guide).toContain(readFileSync(new URL("page.jsx", import.meta.url), "utf8"));
 });

@@ -1,4 +1,3 @@
-// A chat page that uses only `useChat`, as docs/web-chat.md describes it.
 import { useChat } from "@ai-sdk/react";
 import { lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
 import { StrictMode } from "react";
