@@ -88,10 +88,7 @@ async function follow(start: string, options: FetchOptions, signal: AbortSignal)
   throw new ReactorError("too_many_redirects", `The request was redirected more than ${maxRedirects} times.`);
 }
 
-export async function readAtMost(
-  body: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
-  maxBytes: number,
-): Promise<Buffer> {
+async function readAtMost(body: AsyncIterable<Uint8Array> | Iterable<Uint8Array>, maxBytes: number): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of body) {

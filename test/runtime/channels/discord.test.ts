@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import type { ChannelStorage, InboundMessage } from "../../../runtime/channels/channel.ts";
 import { DiscordServer } from "./platforms/discord.ts";
 import { listenTo, memoryStorage, startPlatform, until } from "./platforms/harness.ts";
 
@@ -8,12 +9,19 @@ async function startServer() {
   return { server, storage: memoryStorage() };
 }
 
+/** A bot that is stopped while it still reads some channel is offered these messages again. */
+const caughtUp = (storage: ChannelStorage, messages: InboundMessage[]) =>
+  until(async () => {
+    const { readTo } = (await storage.read()) as { readTo: string };
+    return messages.every(({ id }) => BigInt(id) <= BigInt(readTo));
+  });
+
 test("what was written while the bot was down is heard once, in order and before anything newer", async () => {
   const { server, storage } = await startServer();
   server.userSends({ text: "from before the bot's time", where: "group" });
   const before = await listenTo(server, undefined, { storage });
   server.userSends({ text: "seen" });
-  await before.heard(1);
+  await caughtUp(storage, await before.heard(1));
   await before.channel.stop();
 
   const missed = Array.from({ length: 120 }, (_, index) => `missed ${index}`);
@@ -26,6 +34,7 @@ test("what was written while the bot was down is heard once, in order and before
     { storage },
   );
   const messages = await after.heard(123);
+  await caughtUp(storage, messages);
   await after.channel.stop();
 
   const inChat = (where: string) => messages.filter(({ chat }) => chat.to === server.chatOf(where).to);

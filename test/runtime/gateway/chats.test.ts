@@ -100,8 +100,9 @@ describe("acknowledgement", () => {
 
   test("the model is told of a picture that could not be downloaded", async () => {
     const { desk } = await startDesk(echo);
-    const answer = await desk.ask("Look", { loadImages: () => Promise.reject(new Error("Gone")) });
-    expect(answer).toMatch(/Look\n.*could not be downloaded/);
+    await desk.hear("Look", { loadImages: () => Promise.reject(new Error("Gone")) });
+    await until(() => desk.sent.length === 2);
+    expect(desk.texts[1]).toMatch(/Look\n.*could not be downloaded/);
   });
 });
 
