@@ -2,7 +2,7 @@ import { from, type Observable, of } from "rxjs";
 import { type AgentEvent, toReplies, toReplyEvents } from "../../streams/index.ts";
 import { atMost, type Bench, figure, SMOKE } from "./harness.ts";
 
-const MEGABYTE = SMOKE ? 10_000 : 1_000_000;
+const MEGABYTE = SMOKE ? 100_000 : 1_000_000;
 const ANSWER =
   "## Tides\n\nThe ferry leaves at 07:40, if `tide < 2` holds. Most days it does. 明天有小雨。\n\n" +
   "- Bring a coat\n- Buy [a ticket](https://example.com)\n\n```js\nconst tide = await level();\n```\n\n";

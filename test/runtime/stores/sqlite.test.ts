@@ -97,9 +97,12 @@ test("delete(), resume(), sessions_list and cron add read no folder and scan no 
     return plan.map(({ detail }) => detail).filter((step) => /^SCAN|AUTOMATIC|^SEARCH \w+$/.test(step));
   });
   expect(statements.size).toBeGreaterThan(25);
-  // Each of these has only the work in hand: one row, the arguments, one family, the pending runs.
+  // Each of these has only the work in hand: one row, the arguments, one family, the runs and approvals that wait.
   expect(
-    scans.filter((step) => !/^SCAN (CONSTANT ROW|migrated|found|.*VIRTUAL TABLE|.*INDEX pending_runs)/.test(step)),
+    scans.filter(
+      (step) =>
+        !/^SCAN (CONSTANT ROW|migrated|found|.*VIRTUAL TABLE|.*INDEX (pending_runs|undecided_approvals))/.test(step),
+    ),
   ).toEqual([]);
   expect(bytesIn(stateDir)).not.toMatch(/secret/i);
 });
