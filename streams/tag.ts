@@ -12,7 +12,7 @@ const NAME = "((?:[a-z][\\w-]{0,15}:)?(?:think|thinking|thought)|antthinking|fin
 // Attributes have values, which keeps `a <final and b> c` a piece of prose.
 const TAG = new RegExp(`<(/?)${NAME}(?:[ \\t][ \\t\\w:-]{0,40}=[^<>\\n]{0,200}?|[ \\t]{0,8})(/?)>`, "iy");
 const UNFINISHED = new RegExp(`</?${NAME}(?:[ \\t][ \\t\\w:-]{0,40}(?:=[^<>\\n]{0,200})?)?/?$`, "iy");
-const UNFINISHED_NAME = /<\/?(?:[a-z|｜](?:[\w:|｜▁-]|(?<=[|｜]) ){0,48}(?: n?a?m?e?)?)?$/iy;
+const UNFINISHED_NAME = /<\/?(?: (?=[|｜]|$))?(?:[a-z|｜](?:[\w:|｜▁-]|(?<=[|｜]|DSML) ){0,48}(?: n?a?m?e?)?)?$/iy;
 /** Gemma's and Cohere's spellings of the opening and the closing tag, in lower case. */
 const OPENINGS = ["<|channel>thought", "<|start_thinking|>"];
 const TOKENS = [...OPENINGS, "<channel|>", "<|end_thinking|>"];

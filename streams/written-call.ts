@@ -14,7 +14,7 @@ const ARGUMENT_KEYS = ["arguments", "parameters", "args", "input"];
 export const CALL_KEYS = [...NAME_KEYS, ...ARGUMENT_KEYS, "type", "id", "tool_calls"];
 
 /** The namespace that a tag may have: `<minimax:tool_call>`, `<｜DSML｜invoke>`. */
-export const PREFIX = "(?:[|｜]{1,2}DSML[|｜]{1,2} ?|[a-z]{1,16}:)?";
+export const PREFIX = "(?: ?[|｜]{1,2} ?DSML ?[|｜]{1,2} ?|[a-z]{1,16}:)?";
 
 const PARAMETER = new RegExp(
   `<${PREFIX}parameter(?:=| name=)["']?([^"'<>\\s]{1,100})["']?([^<>]{0,40})>|<arg_key>([^<]{1,100})</arg_key>\\s*<arg_value>`,

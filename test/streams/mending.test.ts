@@ -51,6 +51,7 @@ const MARKUPS = [
   '<function_calls>\n<invoke name="look">\n<parameter name="q">Oslo</parameter>\n</invoke>\n</function_calls>',
   '<minimax:tool_call>\n<invoke name="look">\n<parameter name="q">Oslo</parameter>\n</invoke>\n</minimax:tool_call>',
   '<｜DSML｜tool_calls>\n<｜DSML｜invoke name="look">\n<｜DSML｜parameter name="q" string="true">Oslo</｜DSML｜parameter>\n</｜DSML｜invoke>\n</｜DSML｜tool_calls>',
+  '< | DSML | tool_calls>\n< | DSML | invoke name="look">\n< | DSML | parameter name="q">Oslo</ | DSML | parameter>\n</ | DSML | invoke>\n</ | DSML | tool_calls>',
   '<|DSML|function_calls><|DSML|invoke name="look"><|DSML|parameter name="q">Oslo</|DSML|parameter></|DSML|invoke></|DSML|function_calls>',
   "<tool_call>look\n<arg_key>q</arg_key>\n<arg_value>Oslo</arg_value>\n</tool_call>",
   `[TOOL_CALLS] [${JSON_CALL}]`,
