@@ -1,7 +1,7 @@
 // `pi-reactor serve`: the gateway, until it is told to stop. Its address goes to stdout, and its notices to stderr.
 import { allowedSenders } from "../gateway/chats/access.ts";
 import { type Gateway, startGateway } from "../gateway/index.ts";
-import { ignoredKeysWarning } from "../session/notices.ts";
+import { ignoredKeysWarning } from "../session/answer/notices.ts";
 import { CliInspector, type Observation, observe, printWarnings, type RuntimeFlags } from "./cli-runtime.ts";
 import { printNote } from "./output.ts";
 

@@ -4,7 +4,7 @@ import type { Config } from "../config/schema.ts";
 import { resolveStateDir } from "../config/state-dir.ts";
 import { openStores } from "../open-stores.ts";
 import { assembleRuntime, type RuntimeParts } from "../runtime.ts";
-import type { AgentServices } from "../session/agent-services.ts";
+import type { AgentServices } from "../session/agents/agent-services.ts";
 import { WarmSessions } from "../session/warm-sessions.ts";
 import type { Stores } from "../stores/stores.ts";
 import type { BuiltinTool } from "../tools/tool.ts";

@@ -1,7 +1,7 @@
 // `pi-reactor worker`: runs a cluster's sessions until it is told to stop.
 import { once } from "node:events";
 import { startWorkerRuntime } from "../cluster/worker/worker.ts";
-import { ignoredKeysWarning } from "../session/notices.ts";
+import { ignoredKeysWarning } from "../session/answer/notices.ts";
 import { CliInspector, observe, printWarnings, type RuntimeFlags } from "./cli-runtime.ts";
 import { interruption } from "./interruption.ts";
 import { printNote } from "./output.ts";

@@ -3,7 +3,7 @@
 import type { AgentOptions, RuntimeOptions } from "../api.ts";
 import { hostProfiles } from "../auth/credentials.ts";
 import { ReactorError } from "../config/error.ts";
-import { HOOK_NAMES } from "../session/hooks.ts";
+import { HOOK_NAMES } from "../session/agents/hooks.ts";
 
 interface AgentSpec {
   readonly settings: Pick<AgentOptions, "workspace" | "systemPrompt" | "model" | "toolPolicy" | "budget">;

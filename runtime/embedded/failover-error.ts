@@ -1,6 +1,6 @@
 import { FAILURE_REASONS, type FailureReason } from "../../machines/failure.ts";
 import { ReactorError } from "../config/error.ts";
-import { errorOf, resultOf } from "../session/result.ts";
+import { errorOf, resultOf } from "../session/run/result.ts";
 import type { ModelCall, RunError, RunResult } from "../stores/run.ts";
 
 /** A failed run, for the entry points that reject. */

@@ -8,7 +8,7 @@ import { KeyedMutex } from "../async/keyed-mutex.ts";
 import { timeout } from "../async/timeout.ts";
 import { messageOf } from "../config/error.ts";
 import { followPiSession } from "../pi/host-session.ts";
-import { Guarded, shield } from "../session/guarded.ts";
+import { Guarded, shield } from "../session/events/guarded.ts";
 import { connectCallbacks, type EmbeddedCallbacks, type Sources } from "./callbacks.ts";
 import { type BlockParams, blockSettings, withoutBlanks } from "./params.ts";
 

@@ -10,7 +10,7 @@ import { loadConfig, refuseForGateway } from "../config/load.ts";
 import { resolveStateDir } from "../config/state-dir.ts";
 import { createRuntimeWith } from "../create-runtime.ts";
 import { openStores } from "../open-stores.ts";
-import { checkOptionNames } from "../session/option-names.ts";
+import { checkOptionNames } from "../session/agents/option-names.ts";
 import { type GatewayControl, type GatewayStatus, gatewayTool } from "../tools/gateway.ts";
 import { createNodeHub } from "../tools/nodes/hub.ts";
 import { nodesTool } from "../tools/nodes/nodes-tool.ts";

@@ -7,15 +7,15 @@ import { sessionMachine } from "../../machines/session/chart.ts";
 import { operationMachine } from "../../machines/session/operation.ts";
 import type { Charts } from "../api.ts";
 import { ReactorError } from "../config/error.ts";
-import { accept, awaitPause, enterLane, transform } from "./accepting.ts";
-import { attempt, chooseProfile, compact, retireProfile } from "./answering.ts";
-import { deliveryLogic } from "./delivery.ts";
+import { attempt, chooseProfile, compact, retireProfile } from "./answer/answering.ts";
+import { noticeOf } from "./answer/notices.ts";
 import { acquire, loadBacklog, type Operation, perform, release } from "./leasing.ts";
-import type { LiveRun } from "./live-run.ts";
 import type { LiveSession } from "./live-session.ts";
-import { noticeOf } from "./notices.ts";
-import { prepare, recover } from "./preparing.ts";
-import { askApproval, flush, record, redeliver, stopWork, uncountStart, writeOff } from "./recording.ts";
+import { accept, awaitPause, enterLane, transform } from "./run/accepting.ts";
+import { deliveryLogic } from "./run/delivery.ts";
+import type { LiveRun } from "./run/live-run.ts";
+import { prepare, recover } from "./run/preparing.ts";
+import { askApproval, flush, record, redeliver, stopWork, uncountStart, writeOff } from "./run/recording.ts";
 import { boundTo, task } from "./task.ts";
 
 const answerLogic = (chart = answerMachine) =>

@@ -3,11 +3,11 @@ import { ABORTED } from "../../machines/ending.ts";
 import { currentBranch } from "../context/conversation.ts";
 import type { AskedApproval } from "../stores/approvals.ts";
 import type { Change } from "./driver.ts";
-import { hasRecorded } from "./entries.ts";
-import { appendedEntry, type BranchMark } from "./host-entries.ts";
 import { addBacklog } from "./leasing.ts";
 import type { LiveSession } from "./live-session.ts";
-import { closeOpenCalls } from "./open-calls.ts";
+import { hasRecorded } from "./transcript/entries.ts";
+import { appendedEntry, type BranchMark } from "./transcript/host-entries.ts";
+import { closeOpenCalls } from "./transcript/open-calls.ts";
 
 export async function makeChange(session: LiveSession, change: Change): Promise<void> {
   const { record } = session;

@@ -5,9 +5,9 @@ import type { Conversation } from "../context/conversation.ts";
 import type { AskedApproval } from "../stores/approvals.ts";
 import type { RunRequest, RunResult } from "../stores/run.ts";
 import type { SessionAddress, StoredRun, Stores } from "../stores/stores.ts";
-import type { AgentServices } from "./agent-services.ts";
-import type { DeliveryEnds } from "./delivery.ts";
-import type { EventBus } from "./event-bus.ts";
+import type { AgentServices } from "./agents/agent-services.ts";
+import type { EventBus } from "./events/event-bus.ts";
+import type { DeliveryEnds } from "./run/delivery.ts";
 
 /** The half of a run that lives only in this process. */
 export interface Bindings {

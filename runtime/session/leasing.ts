@@ -6,8 +6,8 @@ import { KeyedMutex } from "../async/keyed-mutex.ts";
 import { ReactorError } from "../config/error.ts";
 import type { StoredRun } from "../stores/stores.ts";
 import type { LiveSession } from "./live-session.ts";
-import { begunRuns } from "./resumption.ts";
 import type { Step } from "./task.ts";
+import { begunRuns } from "./transcript/resumption.ts";
 
 type SessionStep = Step<SessionContext, SessionEvent>;
 

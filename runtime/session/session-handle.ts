@@ -8,11 +8,13 @@ import type { Approval, Redo, RunRequest } from "../stores/run.ts";
 import { SETTLED_RUNS_KEPT } from "../stores/runs.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import type { HostSchema, ValueOf } from "../tools/host-schema.ts";
-import type { AgentServices } from "./agent-services.ts";
-import { unexpired } from "./approvals.ts";
+import type { AgentServices } from "./agents/agent-services.ts";
+import { outputSchema, withParsedOutput } from "./answer/typed-output.ts";
+import { unexpired } from "./approvals/approvals.ts";
 import type { Bindings, DriverHost, SessionDriver, SessionDrivers } from "./driver.ts";
-import { refusedRun } from "./ended-run.ts";
-import { repliesOf } from "./event-bus.ts";
+import { refusedRun } from "./events/ended-run.ts";
+import { repliesOf } from "./events/event-bus.ts";
+import { sessionIdOf } from "./events/run-feed.ts";
 import { exportSession } from "./export.ts";
 import { freeCallersSlot } from "./lanes.ts";
 import {
@@ -23,10 +25,8 @@ import {
   requestOf,
   withOwnData,
   withoutNulls,
-} from "./request.ts";
-import { sessionIdOf } from "./run-feed.ts";
-import { transformMessage } from "./transform-input.ts";
-import { outputSchema, withParsedOutput } from "./typed-output.ts";
+} from "./run/request.ts";
+import { transformMessage } from "./run/transform-input.ts";
 
 export interface HandleHost extends DriverHost {
   readonly drivers: SessionDrivers;

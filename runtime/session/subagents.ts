@@ -5,8 +5,8 @@ import type { RunRequest, RunResult } from "../stores/run.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import { announcementOf } from "../tools/sessions/announcement.ts";
 import type { Tenant } from "../tools/sessions/session-tools.ts";
-import type { AgentServices } from "./agent-services.ts";
-import { requestOf } from "./request.ts";
+import type { AgentServices } from "./agents/agent-services.ts";
+import { requestOf } from "./run/request.ts";
 import type { HandleHost } from "./session-handle.ts";
 
 export class Subagents {

@@ -3,7 +3,7 @@ import { type EventObject, fromCallback } from "xstate";
 import type { Bound } from "../../machines/task.ts";
 import { KeyedMutex } from "../async/keyed-mutex.ts";
 import { MAX_TIMER_MS } from "../async/timeout.ts";
-import { faultOf } from "./result.ts";
+import { faultOf } from "./run/result.ts";
 
 /** One stay in one state. */
 export interface Step<Context, Event> {

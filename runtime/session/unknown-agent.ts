@@ -2,9 +2,9 @@ import type { CompactResult, Run, SendOptions, Session } from "../api.ts";
 import { ReactorError } from "../config/error.ts";
 import type { Redo } from "../stores/run.ts";
 import type { SessionAddress } from "../stores/stores.ts";
-import type { Agents } from "./agents.ts";
-import { refusedRun } from "./ended-run.ts";
-import { requestOf, withoutNulls } from "./request.ts";
+import type { Agents } from "./agents/agents.ts";
+import { refusedRun } from "./events/ended-run.ts";
+import { requestOf, withoutNulls } from "./run/request.ts";
 import { type HandleHost, SessionHandle } from "./session-handle.ts";
 
 /**

@@ -5,13 +5,13 @@ import { messageOf } from "../config/error.ts";
 import type { Config } from "../config/schema.ts";
 import type { SessionAddress } from "../stores/stores.ts";
 import { sessionLogic } from "./actors.ts";
-import type { AgentServices } from "./agent-services.ts";
-import { DecisionWatch } from "./decision-watch.ts";
+import type { AgentServices } from "./agents/agent-services.ts";
+import { DecisionWatch } from "./approvals/decision-watch.ts";
 import type { DriverHost, SessionDrivers } from "./driver.ts";
-import { Inspection } from "./inspection.ts";
+import { Inspection } from "./events/inspection.ts";
+import { sessionIdOf } from "./events/run-feed.ts";
 import { Lanes } from "./lanes.ts";
 import { LiveSession, type SessionHost } from "./live-session.ts";
-import { sessionIdOf } from "./run-feed.ts";
 
 const idOf = ({ agentId, key, file }: SessionAddress) => (file ? `\0${file}` : sessionIdOf(agentId, key));
 

@@ -7,7 +7,7 @@ import type { AgentOptions, Runtime, RuntimeOptions, SendOptions } from "../api.
 import { messageOf, ReactorError } from "../config/error.ts";
 import { loadConfig } from "../config/load.ts";
 import { createLocalRuntime } from "../create-runtime.ts";
-import { checkOptionNames } from "../session/option-names.ts";
+import { checkOptionNames } from "../session/agents/option-names.ts";
 import type { RunResult } from "../stores/run.ts";
 import { offlineConfig, stubsFor } from "./replay-setup.ts";
 import { type SavedRun, savedRunSchema } from "./saved-run.ts";

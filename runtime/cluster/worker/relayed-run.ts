@@ -1,7 +1,7 @@
 // A run that a worker has taken up, and its line to the run's caller, which does the delivering and the settling.
 import { map, merge } from "rxjs";
-import type { DeliveryEnds } from "../../session/delivery.ts";
-import type { LiveRun } from "../../session/live-run.ts";
+import type { DeliveryEnds } from "../../session/run/delivery.ts";
+import type { LiveRun } from "../../session/run/live-run.ts";
 import type { RunResult } from "../../stores/run.ts";
 import type { OpenRun } from "../postgres/open-work.ts";
 import type { StoredResult } from "../postgres/sent-runs.ts";

@@ -6,7 +6,7 @@ import { waitUpTo } from "../../async/timeout.ts";
 import type { InboundMessage } from "../../channels/channel.ts";
 import { settingsFor } from "../../config/agent-settings.ts";
 import { hasCode, messageOf } from "../../config/error.ts";
-import { transformMessage } from "../../session/transform-input.ts";
+import { transformMessage } from "../../session/run/transform-input.ts";
 import { preferencesOf } from "../../stores/chat-preferences.ts";
 import type { Stores } from "../../stores/stores.ts";
 import type { Runtimes } from "../runtimes.ts";
