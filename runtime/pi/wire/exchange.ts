@@ -4,6 +4,7 @@ import { EventWriter, type Finish, type Format, type TextEvent } from "./event-w
 import type { Fields } from "./json.ts";
 import { CallFailed } from "./limits.ts";
 import { ResponseReader } from "./response-reader.ts";
+import { TextBatch } from "./text-batches.ts";
 import { type OutgoingRequest, post, type Receiver } from "./transport.ts";
 
 /** What really happened on the wire. */
@@ -22,7 +23,7 @@ export interface ExchangeOptions {
   readonly format: Format;
   readonly transport?: typeof post;
   /**
-   * Gets text and reasoning the moment that they arrive. pi then gets nothing until the response is over, and each
+   * Gets text and reasoning as they arrive. pi then gets nothing until the response is over, and each
    * block in one piece, which spares the SDK's and pi's work on every delta. Without it, pi gets each delta at once.
    */
   readonly onText?: (event: TextEvent) => void;
@@ -47,6 +48,7 @@ export class Exchange implements Receiver {
   readonly #options: ExchangeOptions;
   readonly #writer: EventWriter;
   readonly #reader: ResponseReader;
+  readonly #batch = new TextBatch(() => this.#guarded(() => this.#passText()));
   #head: Head | undefined;
   #errorBody: Uint8Array[] | undefined;
   #errorBytes = 0;
@@ -93,7 +95,10 @@ export class Exchange implements Receiver {
     }
     const writer = this.#writer;
     const { steps } = writer;
-    this.#guarded(() => this.#reader.write(bytes));
+    this.#guarded(() => {
+      this.#reader.write(bytes);
+      if (!this.result) this.#batch.due();
+    });
     if (writer.steps > steps) this.#options.onProgress();
     if (writer.error !== undefined) this.hangUp();
     else if (writer.ended) this.#options.onWindingUp();
@@ -102,21 +107,27 @@ export class Exchange implements Receiver {
 
   end(cause?: unknown): void {
     if (this.result) return;
+    this.#batch.close();
     this.#guarded(() => {
       this.result = this.#conclude(cause);
+      this.#passText();
     });
     this.#wake?.();
   }
 
-  /** Reads, and passes on the text. This runs inside the socket's callback, where a throw would be nobody's. */
-  #guarded(read: () => void): void {
+  #passText(): void {
+    for (const event of this.#writer.takeText()) this.#options.onText?.(event);
+  }
+
+  /** For work inside a socket's or a timer's callback, where a throw would be nobody's. */
+  #guarded(work: () => void): void {
     try {
-      read();
-      for (const event of this.#writer.takeText()) this.#options.onText?.(event);
+      work();
     } catch (error) {
       const message = `The response could not be read: ${error}`;
       const failure = error instanceof CallFailed ? error.failure : ({ reason: "unknown", message } as const);
       this.result = { kind: "failed", failure };
+      this.#batch.close();
       this.#writer.discard();
       this.#hangUp?.();
       this.#wake?.();
