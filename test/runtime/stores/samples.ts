@@ -47,6 +47,7 @@ export function result(runId: string, payloads: RunReply[] = []): RunResult {
     trigger: "user",
     status: "answered",
     payloads,
+    text: payloads.map(({ text }) => text).join("\n\n"),
     meta: { durationMs: 1, aborted: false, calls: [], timings: {}, agentMeta },
     didSendViaMessagingTool: false,
     messagingToolSentTexts: [],

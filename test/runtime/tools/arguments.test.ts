@@ -43,9 +43,9 @@ test.each([
 });
 
 test.each([
-  [{ id: null }, /required.*id/],
-  [{ lines: "[broken" }, /lines: must be array/],
-  [{ maxCount: 0 }, /maxCount: must be >= 1/],
+  [{ id: null }, /id: missing/],
+  [{ lines: "[broken" }, /lines\.0: expected object/],
+  [{ maxCount: 0 }, /maxCount: expected >= 1/],
 ])("%j is refused, by name", async (args, problem) => {
   expect(await received(args)).toMatch(problem);
 });
