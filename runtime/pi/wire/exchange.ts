@@ -48,7 +48,8 @@ export class Exchange implements Receiver {
   readonly #options: ExchangeOptions;
   readonly #writer: EventWriter;
   readonly #reader: ResponseReader;
-  readonly #batch = new TextBatch(() => this.#guarded(() => this.#passText()));
+  readonly #batch = new TextBatch(() => this.#takeIn());
+  readonly #unread: Uint8Array[] = [];
   #head: Head | undefined;
   #errorBody: Uint8Array[] | undefined;
   #errorBytes = 0;
@@ -93,11 +94,17 @@ export class Exchange implements Receiver {
       if (this.#errorBytes > ERROR_BODY_LIMIT) this.hangUp();
       return;
     }
+    this.#unread.push(bytes);
+    this.#batch.due(bytes.length);
+  }
+
+  #takeIn(): void {
+    if (this.result) return;
     const writer = this.#writer;
     const { steps } = writer;
     this.#guarded(() => {
-      this.#reader.write(bytes);
-      if (!this.result) this.#batch.due();
+      this.#parse();
+      this.#passText();
     });
     if (writer.steps > steps) this.#options.onProgress();
     if (writer.error !== undefined) this.hangUp();
@@ -109,10 +116,16 @@ export class Exchange implements Receiver {
     if (this.result) return;
     this.#batch.close();
     this.#guarded(() => {
+      this.#parse();
       this.result = this.#conclude(cause);
       this.#passText();
     });
     this.#wake?.();
+  }
+
+  #parse(): void {
+    const chunks = this.#unread.splice(0);
+    if (chunks[0]) this.#reader.write(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks));
   }
 
   #passText(): void {
