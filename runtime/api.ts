@@ -246,7 +246,7 @@ export interface Runtime {
   sessions(): Promise<readonly SessionSummary[]>;
   readonly replies$: Observable<RunReply>;
   readonly events$: Observable<RuntimeEvent>;
-  /** `events$` without the model's deltas, which are merged, and so cheaper, while nobody subscribes to them. */
+  /** `events$` without the deltas of the model, and so cheaper to follow. */
   readonly lifecycle$: Observable<RuntimeEvent>;
   /** Each model call that this process makes, as it goes on the wire. Nothing is done for it while nobody subscribes. */
   readonly requests$: Observable<ModelRequest>;
